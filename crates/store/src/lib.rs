@@ -1,0 +1,3 @@
+//! One shard's data: the keyspace and the value types.
+
+pub mod listpack;
