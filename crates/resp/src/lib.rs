@@ -1,1 +1,16 @@
-//! The Redis wire format.
+//! The Redis wire format, without I/O: bytes in, requests out; replies in, bytes out.
+
+#![forbid(unsafe_code)]
+
+mod argv;
+pub mod glob;
+mod number;
+mod parser;
+mod reply;
+mod split;
+
+pub use argv::{ArgRange, Arguments, Argv, BLOB_MIN_LEN, Blob};
+pub use number::{DoubleText, format_double, parse_f64, parse_i64};
+pub use parser::{Limits, Parser, ProtocolError};
+pub use reply::{Mark, Protocol, Reply, Segment};
+pub use split::split_args;
