@@ -4,6 +4,7 @@
 
 mod argv;
 pub mod glob;
+mod grisu;
 mod number;
 mod parser;
 mod reply;

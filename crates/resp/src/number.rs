@@ -2,6 +2,8 @@
 
 use std::ops::Deref;
 
+use crate::grisu;
+
 /// Reads an integer in its one canonical form: no `+`, no spaces, no leading zeros, no `-0`.
 #[inline]
 pub fn parse_i64(text: &[u8]) -> Option<i64> {
@@ -82,26 +84,10 @@ pub fn format_double(value: f64) -> DoubleText {
     } else if size <= PLAIN_INTEGER_MAX && (size as i64) as f64 == size {
         text.push(itoa::Buffer::new().format(size as i64).as_bytes());
     } else {
-        let (digits, scale) = decimal_digits(size);
+        let (digits, scale) = grisu::digits(size);
         lay_out(&mut text, itoa::Buffer::new().format(digits).as_bytes(), scale);
     }
     text
-}
-
-/// Splits a positive double into `digits × 10^scale`, where `digits` does not end in zero.
-fn decimal_digits(size: f64) -> (u128, i32) {
-    let mut buffer = dtoa::Buffer::new();
-    let printed = buffer.format_finite(size);
-    let (mantissa, exponent) = printed.split_once('e').unwrap_or((printed, "0"));
-    let decimals = mantissa.split_once('.').map_or(0, |(_, decimals)| decimals.len());
-    let mut scale = exponent.parse().unwrap_or(0) - decimals as i32;
-    let mut digits = (mantissa.bytes().filter(u8::is_ascii_digit))
-        .fold(0, |sum, digit| sum * 10 + u128::from(digit - b'0'));
-    while digits.is_multiple_of(10) {
-        digits /= 10;
-        scale += 1;
-    }
-    (digits, scale)
 }
 
 /// Writes `digits × 10^scale`, in scientific notation where the plain form would be long.
