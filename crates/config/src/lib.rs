@@ -1,0 +1,15 @@
+//! Settings: their declarations, and the three ways to give them (a file, flags, CONFIG SET).
+//!
+//! Each setting is one row of `table.rs`; all else is derived from the rows. The crate does no I/O.
+
+mod setting;
+mod syntax;
+mod table;
+
+pub use setting::{Class, Mutability, Notice, Section, Setting};
+pub use syntax::choice::{Access, EvictionPolicy, LogLevel};
+pub use syntax::events::KeyspaceEvents;
+pub use syntax::limits::{OutputLimit, OutputLimits};
+pub use syntax::network::{BindAddress, CpuList};
+pub use syntax::number::Budget;
+pub use table::{MAX_SHARDS, SECTIONS, Settings};

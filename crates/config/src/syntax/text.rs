@@ -1,0 +1,67 @@
+//! Free text, secrets and paths. All are bytes, as clients and file names may hold any.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use super::{Parsed, Shown, Syntax, single};
+
+/// Any bytes; the empty string is `None`.
+pub struct Text;
+
+impl Syntax for Text {
+    type Value = Option<Vec<u8>>;
+
+    fn parse(&self, words: &[&[u8]]) -> Parsed<Self::Value> {
+        Ok(Some(single(words)?.to_vec()).filter(|text| !text.is_empty()))
+    }
+
+    fn show(&self, value: &Self::Value) -> Shown {
+        Shown::word(value.as_deref().unwrap_or_default())
+    }
+
+    fn describe(&self) -> String {
+        "text".into()
+    }
+}
+
+pub fn path(word: &[u8]) -> PathBuf {
+    OsStr::from_bytes(word).into()
+}
+
+/// A path; the empty string is `None`.
+pub struct OptionalPath;
+
+impl Syntax for OptionalPath {
+    type Value = Option<PathBuf>;
+
+    fn parse(&self, words: &[&[u8]]) -> Parsed<Self::Value> {
+        Ok(Text.parse(words)?.as_deref().map(path))
+    }
+
+    fn show(&self, value: &Self::Value) -> Shown {
+        value.as_ref().map_or_else(|| Shown::word(""), |path| Path.show(path))
+    }
+
+    fn describe(&self) -> String {
+        Path.describe()
+    }
+}
+
+pub struct Path;
+
+impl Syntax for Path {
+    type Value = PathBuf;
+
+    fn parse(&self, words: &[&[u8]]) -> Parsed<PathBuf> {
+        Ok(OptionalPath.parse(words)?.ok_or("the path can't be empty")?)
+    }
+
+    fn show(&self, value: &PathBuf) -> Shown {
+        Shown::word(value.as_os_str().as_bytes())
+    }
+
+    fn describe(&self) -> String {
+        "a path".into()
+    }
+}
