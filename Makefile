@@ -1,0 +1,28 @@
+PEERS := $(CURDIR)/target/peers
+REDIS_SERVER ?= $(PEERS)/redis/bin/redis-server
+VALKEY_SERVER ?= $(PEERS)/valkey/bin/valkey-server
+export REDIS_SERVER VALKEY_SERVER
+
+# Servers that the caller names are used as they are; only the default ones are installed.
+MISSING_PEERS := $(filter $(PEERS)/%,$(REDIS_SERVER) $(VALKEY_SERVER))
+
+.PHONY: build run test lint compat bench
+
+build:
+	cargo build --release --locked -p slotwise
+
+run: build
+	target/release/slotwise
+
+test:
+	cargo test --workspace --locked
+
+lint:
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets --locked -- -D warnings
+
+$(PEERS)/redis/bin/redis-server:
+	micromamba create -q -y -p $(PEERS)/redis -c conda-forge redis-server=8.8.0
+
+$(PEERS)/valkey/bin/valkey-server:
+	micromamba create -q -y -p $(PEERS)/valkey -c conda-forge valkey-server=9.1.0

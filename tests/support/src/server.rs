@@ -1,0 +1,136 @@
+//! A server process (slotwise, Redis or Valkey) on a loopback port and in a directory of its own,
+//! for as long as its guard lives.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::net::{Ipv4Addr, SocketAddr};
+use std::os::fd::OwnedFd;
+use std::path::Path;
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::{io, thread};
+
+use rustix::net::{self, AddressFamily, SocketFlags, SocketType};
+pub use rustix::process::Signal;
+use rustix::process::{Pid, kill_process};
+use tempfile::TempDir;
+
+use crate::{Client, PATIENCE, Result, poll};
+
+const LOG_FILE: &str = "output.log";
+
+/// A loopback port kept free for a server.
+///
+/// The socket is bound with `SO_REUSEADDR` and never listens. So the kernel gives the port to
+/// nobody else, while a server that sets the same option can still bind it: there is no moment at
+/// which another test could take it.
+pub struct Port {
+    address: SocketAddr,
+    _reservation: OwnedFd,
+}
+
+impl Port {
+    pub fn reserve() -> io::Result<Self> {
+        let socket =
+            net::socket_with(AddressFamily::INET, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
+        net::sockopt::set_socket_reuseaddr(&socket, true)?;
+        net::bind(&socket, &SocketAddr::from((Ipv4Addr::LOCALHOST, 0)))?;
+        Ok(Self { address: net::getsockname(&socket)?.try_into()?, _reservation: socket })
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+}
+
+pub struct Server {
+    child: Child,
+    port: Port,
+    dir: TempDir,
+}
+
+impl Server {
+    /// Starts `program` with `flags`, and waits until it answers.
+    pub fn start(program: impl AsRef<OsStr>, flags: &[&str]) -> Result<Self> {
+        Self::spawn(Command::new(program).args(flags))?.ready()
+    }
+
+    /// Starts `command` without waiting for it. A port, a loopback address and "no snapshots" are
+    /// added to its arguments, each unless it is there already.
+    pub fn spawn(command: &mut Command) -> Result<Self> {
+        let (port, dir) = (Port::reserve()?, TempDir::new()?);
+        let number = port.address.port().to_string();
+        for (flag, value) in [("--port", &*number), ("--bind", "127.0.0.1"), ("--save", "")] {
+            if command.get_args().all(|argument| argument != flag) {
+                command.args([flag, value]);
+            }
+        }
+        let log = File::create(dir.path().join(LOG_FILE))?;
+        command.current_dir(&dir).stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
+        let child = command
+            .spawn()
+            .map_err(|error| format!("cannot run {}: {error}", command.get_program().display()))?;
+        Ok(Self { child, port, dir })
+    }
+
+    /// Waits until the server answers on its port.
+    pub fn ready(mut self) -> Result<Self> {
+        let outcome = poll(PATIENCE, || {
+            if !self.is_running() {
+                return Some(Err("exited"));
+            }
+            Client::connect(self.address()).ok()?.try_call(&["PING"]).ok().map(Ok)
+        });
+        match outcome.unwrap_or(Err("never answered")) {
+            Ok(_) => Ok(self),
+            Err(what) => Err(format!("the server {what}; its output:\n{}", self.log()).into()),
+        }
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.port.address
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// The server's working directory.
+    pub fn dir(&self) -> &Path {
+        self.dir.path()
+    }
+
+    #[track_caller]
+    pub fn client(&self) -> Client {
+        Client::connect(self.address()).expect("the server accepts a connection")
+    }
+
+    /// All that the server has written to standard output and standard error.
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.dir().join(LOG_FILE)).unwrap_or_else(|error| error.to_string())
+    }
+
+    #[track_caller]
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).expect("the server is there");
+    }
+
+    pub fn is_running(&mut self) -> bool {
+        matches!(self.child.try_wait(), Ok(None))
+    }
+
+    #[track_caller]
+    pub fn wait_for_exit(&mut self) -> ExitStatus {
+        poll(PATIENCE, || self.child.try_wait().ok()?).expect("the server exits")
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // Both fail only if the process has been reaped already.
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+        if thread::panicking() {
+            eprintln!("the output of the server at {}:\n{}", self.address(), self.log());
+        }
+    }
+}
