@@ -2,6 +2,8 @@
 //! so that a fault in their reading of the protocol cannot hide itself.
 
 mod client;
+pub mod comparison;
+pub mod generator;
 mod mask;
 mod server;
 pub mod transcript;
@@ -9,6 +11,7 @@ mod value;
 pub mod words;
 
 use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
@@ -57,4 +60,11 @@ pub fn text_files(path: &Path) -> Result<Vec<PathBuf>> {
     children.sort();
     let nested = children.iter().map(|child| text_files(child)).collect::<Result<Vec<_>>>()?;
     Ok(nested.concat())
+}
+
+/// Ends a tool, printing its failure as it is worded.
+pub fn exit_code(outcome: Result<()>) -> ExitCode {
+    outcome
+        .inspect_err(|error| eprintln!("{error}"))
+        .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -16,7 +16,7 @@ A PATH is a transcript, or a directory of them.";
 
 fn main() -> ExitCode {
     let arguments: Vec<_> = env::args().skip(1).collect();
-    let all_passed = match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+    let outcome = match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["record", paths @ ..] if !paths.is_empty() => for_each(paths, record),
         ["replay", target, paths @ ..] if !paths.is_empty() => match target.parse() {
             Ok(address) => for_each(paths, |transcript| replay_at(address, transcript)),
@@ -24,13 +24,7 @@ fn main() -> ExitCode {
         },
         _ => Err(USAGE.into()),
     };
-    all_passed.map_or_else(
-        |error| {
-            eprintln!("{error}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    slotwise_testkit::exit_code(outcome)
 }
 
 fn for_each(paths: &[&str], action: impl Fn(&mut Transcript) -> Result<()>) -> Result<()> {
