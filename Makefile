@@ -21,6 +21,11 @@ lint:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
 
+# BENCH holds suites and flags, such as BENCH='strings --rows get'.
+bench: build $(MISSING_PEERS)
+	cargo build --release --locked -p slotwise-bench
+	target/release/slotwise-bench compare $(BENCH)
+
 $(PEERS)/redis/bin/redis-server:
 	micromamba create -q -y -p $(PEERS)/redis -c conda-forge redis-server=8.8.0
 

@@ -1,0 +1,91 @@
+//! What the benchmarks need of the machine: CPUs to pin to, CPU clocks and resident memory.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::time::ClockId;
+use nix::unistd::Pid;
+
+const THIS_THREAD: Pid = Pid::from_raw(0);
+
+/// Where a server and its load run.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Placement {
+    /// slotwise gets one shard for each.
+    pub server_cpus: Vec<usize>,
+    pub load_cpus: Vec<usize>,
+    pub load_threads: usize,
+    /// A load with a CPU to itself polls, so that the server does not pay for waking it.
+    pub load_spins: bool,
+}
+
+impl Placement {
+    /// The server on one CPU, and the load on another.
+    pub fn apart() -> Result<Self> {
+        let cpus = first_cpus(2)?;
+        let (server_cpus, load_cpus) = (vec![cpus[0]], vec![cpus[1]]);
+        Ok(Self { server_cpus, load_cpus, load_threads: 1, load_spins: true })
+    }
+
+    /// The server and the load on the same `count` CPUs.
+    pub fn sharing(count: usize) -> Result<Self> {
+        let cpus = first_cpus(count)?;
+        let load_threads = count.div_ceil(2);
+        Ok(Self { server_cpus: cpus.clone(), load_cpus: cpus, load_threads, load_spins: false })
+    }
+
+    /// The word that names this placement in a row's name.
+    pub fn label(&self) -> String {
+        format!("{}-shard", self.server_cpus.len())
+    }
+}
+
+pub fn allowed_cpus() -> Result<Vec<usize>> {
+    let set = sched_getaffinity(THIS_THREAD)?;
+    Ok((0..CpuSet::count()).filter(|&cpu| set.is_set(cpu) == Ok(true)).collect())
+}
+
+fn first_cpus(count: usize) -> Result<Vec<usize>> {
+    let cpus = allowed_cpus()?;
+    let first = cpus.get(..count).with_context(|| format!("needs {count} CPUs, but has {cpus:?}"));
+    Ok(first?.to_vec())
+}
+
+/// Confines the calling thread, and what it starts, to `cpus`.
+pub fn pin(cpus: &[usize]) -> Result<()> {
+    let mut set = CpuSet::new();
+    cpus.iter().try_for_each(|&cpu| set.set(cpu))?;
+    sched_setaffinity(THIS_THREAD, &set).with_context(|| format!("pinning to CPUs {cpus:?}"))
+}
+
+/// Runs `work` confined to `cpus`.
+pub fn pinned<T>(cpus: &[usize], work: impl FnOnce() -> Result<T>) -> Result<T> {
+    let before = allowed_cpus()?;
+    pin(cpus)?;
+    let result = work();
+    pin(&before)?;
+    result
+}
+
+pub fn thread_cpu_time() -> Result<Duration> {
+    Ok(ClockId::CLOCK_THREAD_CPUTIME_ID.now()?.into())
+}
+
+/// User and system time of all the threads of a process.
+pub fn process_cpu_time(pid: u32) -> Result<Duration> {
+    Ok(ClockId::pid_cpu_clock_id(Pid::from_raw(pid.try_into()?))?.now()?.into())
+}
+
+pub fn resident_bytes(pid: u32) -> Result<f64> {
+    // The figure in `status` is an estimate; this one walks the page tables.
+    let rollup = std::fs::read_to_string(format!("/proc/{pid}/smaps_rollup"))?;
+    let kib = rollup.lines().find_map(|line| line.strip_prefix("Rss:")?.strip_suffix("kB"));
+    Ok(kib.context("no Rss in smaps_rollup")?.trim().parse::<f64>()? * 1024.0)
+}
+
+pub fn raise_descriptor_limit() -> Result<()> {
+    let (_, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    Ok(setrlimit(Resource::RLIMIT_NOFILE, hard, hard)?)
+}

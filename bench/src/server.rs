@@ -1,0 +1,146 @@
+//! Starts a server on loopback, pinned, in a directory of its own. It never outlives this process.
+
+use std::fs::File;
+use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use nix::sys::prctl::set_pdeathsig;
+use nix::sys::signal::Signal;
+use tempfile::NamedTempFile;
+
+use crate::client::{Client, SILENCE_LIMIT};
+use crate::host::{self, Placement};
+use crate::load::{Load, Outcome};
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Kind {
+    Slotwise,
+    /// Another build of slotwise.
+    Baseline,
+    Redis,
+    Valkey,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Slotwise => "slotwise",
+            Self::Baseline => "baseline",
+            Self::Redis => "Redis",
+            Self::Valkey => "Valkey",
+        }
+    }
+
+    pub fn is_peer(self) -> bool {
+        matches!(self, Self::Redis | Self::Valkey)
+    }
+}
+
+/// A server that can be started.
+pub struct Program {
+    pub kind: Kind,
+    pub path: PathBuf,
+    /// It listens on the first free port from this one up.
+    pub first_port: u16,
+}
+
+impl Program {
+    pub fn version(&self) -> Result<String> {
+        let output = Command::new(&self.path).arg("--version").output();
+        let output = output.with_context(|| format!("running {}", self.path.display()))?;
+        Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
+    }
+
+    pub fn start(&self, placement: &Placement, flags: &[&str]) -> Result<Server> {
+        let address = (self.first_port..=u16::MAX)
+            .map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)))
+            .find(|address| TcpListener::bind(address).is_ok())
+            .context("no free port")?;
+        let log = NamedTempFile::new()?;
+        let mut command = Command::new(&self.path);
+        command.args(["--bind", "127.0.0.1", "--port", &address.port().to_string(), "--save", ""]);
+        if !self.kind.is_peer() {
+            command.args(["--shards", &placement.server_cpus.len().to_string()]);
+        }
+        // Redis loads any dump.rdb that it finds, even with saving off.
+        let directory = tempfile::tempdir()?;
+        command.current_dir(&directory).args(flags).stdin(Stdio::null());
+        command.stdout(File::try_clone(log.as_file())?).stderr(File::try_clone(log.as_file())?);
+        #[allow(unsafe_code)]
+        // SAFETY: the hook makes one system call, and neither allocates nor takes a lock.
+        unsafe {
+            command.pre_exec(|| Ok(set_pdeathsig(Signal::SIGKILL)?));
+        }
+        let child = host::pinned(&placement.server_cpus, || Ok(command.spawn()?))?;
+        let placement = placement.clone();
+        let mut server =
+            Server { kind: self.kind, address, placement, child, log, _directory: directory };
+        server.await_start().with_context(|| server.blame())?;
+        Ok(server)
+    }
+}
+
+pub struct Server {
+    pub kind: Kind,
+    address: SocketAddr,
+    placement: Placement,
+    child: Child,
+    log: NamedTempFile,
+    _directory: tempfile::TempDir,
+}
+
+impl Server {
+    fn await_start(&mut self) -> Result<()> {
+        let start = Instant::now();
+        while TcpStream::connect(self.address).is_err() {
+            if let Some(status) = self.child.try_wait()? {
+                bail!("it stopped with {status}");
+            }
+            ensure!(start.elapsed() < SILENCE_LIMIT, "it did not start to listen");
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        self.client()?.call(&["PING"]).map(drop)
+    }
+
+    /// Context for an error: which server it was, and the end of its log.
+    pub fn blame(&self) -> String {
+        let log = std::fs::read(&self.log).unwrap_or_default();
+        let log = String::from_utf8_lossy(&log);
+        let lines: Vec<&str> = log.lines().collect();
+        let end = lines[lines.len().saturating_sub(4)..].join("\n    ");
+        format!("{}, whose log ends:\n    {end}", self.kind.name())
+    }
+
+    pub fn client(&self) -> Result<Client> {
+        Client::connect(self.address)
+    }
+
+    pub fn run(&self, load: &Load, duration: Duration) -> Result<Outcome> {
+        load.run(self.address, &self.placement, duration)
+    }
+
+    /// Runs a load that has a limit to its end.
+    pub fn fill(&self, load: &Load) -> Result<()> {
+        self.run(load, Duration::MAX).map(drop)
+    }
+
+    pub fn cpu_time(&self) -> Result<Duration> {
+        host::process_cpu_time(self.child.id())
+    }
+
+    pub fn resident_bytes(&self) -> Result<f64> {
+        host::resident_bytes(self.child.id())
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        // These fail only if it has already gone.
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

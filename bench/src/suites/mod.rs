@@ -1,0 +1,96 @@
+//! The suites: what is measured, and the target for each figure.
+
+mod atomic;
+mod density;
+mod evict;
+mod strings;
+mod trace;
+mod types;
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::report::{Figures, Table};
+use crate::server::Program;
+
+/// The usual key, of 16 bytes, and a command that gives it the usual value.
+const KEY: &str = "key:0000########";
+const SET: &str = "SET key:0000######## <32>";
+const KEYS: u32 = 2_000_000;
+/// The size of a large collection.
+const MEMBERS: u32 = 1_000_000;
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum Suite {
+    /// GET and SET at each depth, on one shard and several; idle CPU
+    Strings,
+    /// Hashes, lists, sets, sorted sets, streams, HyperLogLog and large values
+    Types,
+    /// Scripts, transactions, MGET and PUBLISH
+    Atomic,
+    /// Resident bytes for each key, member and connection
+    Density,
+    /// SET at the memory limit, and miss ratios
+    Evict,
+}
+
+impl Suite {
+    pub fn run(self, bench: &Bench) -> Result<()> {
+        match self {
+            Self::Strings => strings::run(bench),
+            Self::Types => types::run(bench),
+            Self::Atomic => atomic::run(bench),
+            Self::Density => density::run(bench),
+            Self::Evict => evict::run(bench),
+        }
+    }
+}
+
+/// What the user chose to compare, and how patiently.
+pub struct Bench {
+    pub programs: Vec<Program>,
+    /// A row is wanted if its name has all the words of any of these.
+    pub filters: Vec<String>,
+    pub turn: Duration,
+    pub turns: usize,
+    /// Shards and CPUs, in the rows that have several.
+    pub shards: usize,
+    pub matched_a_row: Cell<bool>,
+}
+
+impl Bench {
+    pub fn wants(&self, name: &str) -> bool {
+        let wanted = self.filters.is_empty() || self.filters.iter().any(|f| has_words(name, f));
+        self.matched_a_row.update(|matched| matched || wanted);
+        wanted
+    }
+
+    /// A table that starts with a column for each server.
+    pub fn table(&self, title: &'static str) -> Table {
+        Table::new(title).columns(self.programs.iter().map(|program| program.kind.name()), 6)
+    }
+
+    /// Labels figures that are in the order of `programs`.
+    pub fn figures(&self, figures: impl IntoIterator<Item = f64>) -> Figures {
+        Figures(self.programs.iter().map(|program| program.kind).zip(figures).collect())
+    }
+}
+
+fn has_words(name: &str, words: &str) -> bool {
+    let has = |word| name.split(' ').any(|own| own.eq_ignore_ascii_case(word));
+    words.split_whitespace().all(has)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_filter_matches_whole_words_in_any_order_and_case() {
+        assert!(has_words("GET 1-shard c50 p16", "p16 get"));
+        assert!(!has_words("GET 1-shard c50 p16", "get p1"));
+        assert!(!has_words("HGET", "get"));
+    }
+}
