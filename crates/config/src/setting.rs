@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::LazyLock;
 
-use crate::syntax::{Parsed, Shown, Syntax};
+use crate::syntax::{Parsed, Shown, Syntax, WRONG_COUNT};
 use crate::table::{SECTIONS, Settings};
 
 /// What the server does with a setting.
@@ -45,21 +45,34 @@ pub struct Setting {
     pub class: Class,
     pub about: &'static str,
     pub(crate) takes_list: fn() -> bool,
+    pub(crate) is_secret: fn() -> bool,
     pub(crate) describe: fn() -> String,
     pub(crate) write: fn(&mut Settings, &[&[u8]]) -> Parsed<()>,
     pub(crate) read: fn(&Settings) -> Shown,
 }
 
-/// A line for the log: a setting was given a value, which changes nothing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// A line for the log: settings were given that change nothing.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Notice {
-    pub setting: &'static str,
+    pub names: Vec<&'static str>,
     pub reason: &'static str,
+}
+
+impl Notice {
+    /// Keeps one notice for each reason, since a stock redis.conf names dozens of such settings.
+    pub(crate) fn add(notices: &mut Vec<Self>, name: &'static str, reason: &'static str) {
+        match notices.iter_mut().find(|notice| notice.reason == reason) {
+            Some(notice) if notice.names.contains(&name) => {}
+            Some(notice) => notice.names.push(name),
+            None => notices.push(Self { names: vec![name], reason }),
+        }
+    }
 }
 
 impl fmt::Display for Notice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "The setting '{}' has no effect: {}", self.setting, self.reason)
+        let verb = if self.names.len() == 1 { "has" } else { "have" };
+        write!(f, "{} {verb} no effect: {}", self.names.join(", "), self.reason)
     }
 }
 
@@ -91,20 +104,31 @@ impl Setting {
         (self.read)(settings) == (self.read)(&DEFAULTS)
     }
 
-    /// Stores a value. After an error `settings` may hold a refused value and must be dropped.
-    pub fn assign(&self, settings: &mut Settings, words: &[&[u8]]) -> Parsed<Option<Notice>> {
-        match words {
+    /// Whether its value must stay out of logs, the slow log and MONITOR.
+    pub fn is_secret(&self) -> bool {
+        (self.is_secret)()
+    }
+
+    /// Stores a value, whatever the class; `admit` must follow. A list may come as one word.
+    pub(crate) fn store(&self, settings: &mut Settings, words: &[impl AsRef<[u8]>]) -> Parsed<()> {
+        let words: Vec<&[u8]> = words.iter().map(AsRef::as_ref).collect();
+        match words[..] {
+            [] => Err(WRONG_COUNT.into()),
             [list] if (self.takes_list)() => (self.write)(settings, &split_list(list)),
-            _ => (self.write)(settings, words),
-        }?;
-        match self.class {
-            Class::Works => Ok(None),
-            _ if self.is_default(settings) => Ok(None),
-            Class::NoEffect(reason) => Ok(Some(Notice { setting: self.name, reason })),
-            Class::Refused(reason) => {
-                Err(format!("{reason}, so only the value \"{}\" is accepted", self.default))
-            }
+            _ => (self.write)(settings, &words),
         }
+    }
+
+    /// Does what the class asks for, once the last value given has been stored.
+    pub(crate) fn admit(&self, settings: &Settings, notices: &mut Vec<Notice>) -> Parsed<()> {
+        match self.class {
+            Class::Refused(reason) if !self.is_default(settings) => {
+                return Err(format!("only \"{}\" is accepted, because {reason}", self.default));
+            }
+            Class::NoEffect(reason) => Notice::add(notices, self.name, reason),
+            Class::Works | Class::Refused(_) => {}
+        }
+        Ok(())
     }
 }
 
@@ -127,9 +151,15 @@ impl Default for Settings {
     }
 }
 
-/// The values given to settings that have no field, kept only to be reported back.
+/// What `Settings` holds for this crate alone. Its field is public only so that other crates can
+/// write `Settings { port, ..Settings::default() }`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Inert(pub(crate) BTreeMap<&'static str, Shown>);
+pub struct Ledger {
+    /// The values given to settings that have no field, kept to be reported back.
+    pub(crate) fieldless: BTreeMap<&'static str, Shown>,
+    /// The values that included files gave, which a rewritten file may have to override.
+    pub(crate) included: BTreeMap<&'static str, Shown>,
+}
 
 /// Declares `Settings` and `SECTIONS`. A row is
 /// `"name" | "alias" => field: Type, syntax, "default", mutability, class, "description";`
@@ -144,14 +174,14 @@ macro_rules! settings {
         pub struct Settings {
             $($($(#[doc = $about] pub $field: $type,)?)*)*
             #[doc(hidden)]
-            pub inert: $crate::setting::Inert,
+            pub ledger: $crate::setting::Ledger,
         }
 
         impl Settings {
             pub(crate) fn declared_defaults() -> Self {
                 Self {
                     $($($($field: $crate::setting::initial(&$syntax, $default),)?)*)*
-                    inert: Default::default(),
+                    ledger: Default::default(),
                 }
             }
         }
@@ -167,6 +197,7 @@ macro_rules! settings {
                 class: $class,
                 about: $about,
                 takes_list: || $syntax.takes_list(),
+                is_secret: || $syntax.is_secret(),
                 describe: || $syntax.describe(),
                 write: settings!(@write $name, $syntax $(, $field)?),
                 read: settings!(@read $name, $syntax, $default $(, $field)?),
@@ -178,7 +209,7 @@ macro_rules! settings {
     };
     (@write $name:literal, $syntax:expr) => {
         |settings, words| {
-            settings.inert.0.insert($name, $syntax.show(&$syntax.parse(words)?));
+            settings.ledger.fieldless.insert($name, $syntax.show(&$syntax.parse(words)?));
             Ok(())
         }
     };
@@ -186,7 +217,7 @@ macro_rules! settings {
         |settings| $syntax.show(&settings.$field)
     };
     (@read $name:literal, $syntax:expr, $default:literal) => {
-        |settings| match settings.inert.0.get($name) {
+        |settings| match settings.ledger.fieldless.get($name) {
             Some(shown) => shown.clone(),
             None => $syntax.show(&$crate::setting::initial(&$syntax, $default)),
         }

@@ -8,9 +8,10 @@ use crate::syntax::Syntax;
 use crate::syntax::choice::{Access, EvictionPolicy, LogLevel, OneOf, SomeOf, YesNo};
 use crate::syntax::events::{EventLetters, KeyspaceEvents};
 use crate::syntax::limits::{LimitsByClass, OutputLimits};
+use crate::syntax::lists::{Ints, Percentiles, Primary, SavePoints};
 use crate::syntax::network::{Addresses, BindAddress, CpuList, Cpus};
 use crate::syntax::number::{Budget, FileMode, Int, Size, SizeOrPercent};
-use crate::syntax::text::{OptionalPath, Path, Text};
+use crate::syntax::text::{OptionalPath, Path, Secret, Text};
 
 pub const MAX_SHARDS: usize = 256;
 const MAX_DATABASES: usize = 65_536;
@@ -21,13 +22,48 @@ const LONG: u64 = i64::MAX as u64;
 const COUNT: usize = i32::MAX as usize;
 const SIZE: usize = i64::MAX as usize;
 
+const PORT: Int<u16> = Int(0, u16::MAX);
+const SHUTDOWN: SomeOf = SomeOf(&["default", "save", "nosave", "now", "force"]);
+const FACILITY: OneOf<&str> = OneOf(&[
+    "user", "local0", "local1", "local2", "local3", "local4", "local5", "local6", "local7",
+]);
+
+// Reasons. Each completes "… has no effect: " and "only … is accepted, because ".
+const NO_ACL: &str = "slotwise has one user and no ACL rules";
+const NO_CLUSTER: &str = "slotwise has no cluster mode";
+const NO_DEFRAG: &str = "slotwise does not defragment memory";
 const NO_EVICTION: &str = "slotwise has no memory limit or eviction";
+const NO_FEATURE: &str = "slotwise lacks the feature";
 const NO_PERSISTENCE: &str = "slotwise keeps data in memory only";
+const NO_REPLICATION: &str = "slotwise has no replication";
+const NO_SERVICE: &str = "slotwise runs in the foreground and logs to a file or standard output";
+const NO_TLS: &str = "slotwise has no TLS";
+const OWN_THREADS: &str = "slotwise runs a thread for each shard (see 'shards')";
+pub(crate) const REDIS_ONLY: &str = "it is specific to Redis's internals";
+
+/// Words that start a line in Redis's files but hold no value, and that can't safely be ignored.
+pub(crate) const REFUSED_DIRECTIVES: [(&str, &str); 4] = [
+    ("user", NO_ACL),
+    ("rename-command", "slotwise can't hide or rename commands"),
+    ("loadmodule", "slotwise has no modules"),
+    ("sentinel", "slotwise can't act as a Sentinel"),
+];
+
+/// Names that Redis has dropped or doesn't list. A file may hold them; CONFIG doesn't know them.
+pub(crate) const IGNORED_DIRECTIVES: [&str; 6] = [
+    "io-threads-do-reads",
+    "lazyexpire-nested-arbitrary-keys",
+    "list-max-ziplist-entries",
+    "list-max-ziplist-value",
+    "lua-replicate-commands",
+    "prefetch-batch-max-size",
+];
 
 settings! {
     "Network" {
         "bind" => bind: Vec<BindAddress>, Addresses, "127.0.0.1 -::1", Fixed, Works,
-            "Addresses to listen on. * is all of IPv4 and ::* all of IPv6; a leading - makes one optional.";
+            "Addresses to listen on. * is all of IPv4 and ::* all of IPv6; a leading - makes one \
+             optional.";
         "port" => port: u16, Int(0, u16::MAX), "6379", Fixed, Works,
             "The TCP port; 0 turns TCP off.";
         "unixsocket" => unixsocket: Option<PathBuf>, OptionalPath, "", Fixed, Works,
@@ -38,35 +74,63 @@ settings! {
             "Connections that the kernel queues before they are accepted.";
         "tcp-keepalive" => tcp_keepalive: u64, Int(0, INT), "300", Live, Works,
             "Seconds of silence before a new connection's peer is probed; 0 never probes.";
+        "bind-source-addr", Text, "", Live, NoEffect(NO_REPLICATION),
+            "The local address of outgoing connections.";
+        "socket-mark-id", Int(0, u32::MAX), "0", Fixed, Refused(NO_FEATURE),
+            "A firewall mark for the listening sockets.";
+        "max-new-connections-per-cycle", Int(1, 1000), "10", Live, NoEffect(REDIS_ONLY),
+            "Connections accepted in a turn of the event loop.";
     }
     "Access" {
         "protected-mode" => protected_mode: bool, YesNo, "yes", Live, Works,
             "While there is no password, serve only clients on loopback or the Unix socket.";
-        "requirepass" => requirepass: Option<Vec<u8>>, Text, "", Live, Works,
+        "requirepass" => requirepass: Option<Vec<u8>>, Secret, "", Live, Works,
             "The password that clients must give with AUTH or HELLO.";
-        "enable-debug-command" => enable_debug_command: Access, OneOf(Access::ALL), "no", Fixed, Works,
+        "enable-debug-command" => enable_debug_command: Access,
+            OneOf(Access::ALL), "no", Fixed, Works,
             "Who may run DEBUG: nobody, everybody, or local clients.";
+        "enable-protected-configs", OneOf(Access::ALL), "no", Fixed, Refused(NO_FEATURE),
+            "Who may change paths with CONFIG SET.";
+        "enable-module-command", OneOf(Access::ALL), "no", Fixed, NoEffect(NO_FEATURE),
+            "Who may load modules.";
+        "hide-user-data-from-log", YesNo, "no", Live, NoEffect(NO_FEATURE),
+            "Keeps keys and values out of crash reports.";
+        "aclfile", OptionalPath, "", Fixed, Refused(NO_ACL),
+            "A file of users and their rights.";
+        "acl-pubsub-default",
+            OneOf(&["allchannels", "resetchannels"]), "resetchannels", Live, NoEffect(NO_ACL),
+            "The channels that a new user may use.";
+        "acllog-max-len", Int(0, SIZE), "128", Live, NoEffect(NO_ACL),
+            "Denials that ACL LOG keeps.";
     }
     "Clients" {
         "maxclients" => maxclients: usize, Int(1, u32::MAX as usize), "10000", Live, Works,
             "Connections served at once; further ones get an error.";
         "timeout" => timeout: u64, Int(0, INT), "0", Live, Works,
             "Seconds after which an idle connection is closed; 0 never closes it.";
-        "proto-max-bulk-len" => proto_max_bulk_len: usize, Size(1 << 20, SIZE), "512mb", Live, Works,
+        "proto-max-bulk-len" => proto_max_bulk_len: usize,
+            Size(1 << 20, SIZE), "512mb", Live, Works,
             "The longest argument, and the longest string that a command may build.";
-        "client-query-buffer-limit" => client_query_buffer_limit: usize, Size(1 << 20, SIZE), "1gb", Live, Works,
+        "client-query-buffer-limit" => client_query_buffer_limit: usize,
+            Size(1 << 20, SIZE), "1gb", Live, Works,
             "Input that a connection may have waiting before it is closed.";
         "client-output-buffer-limit" => client_output_buffer_limit: OutputLimits, LimitsByClass,
             "normal 0 0 0 replica 256mb 64mb 60 pubsub 32mb 8mb 60", Live, Works,
-            "Unsent output that closes a connection: the hard size at once, the soft size after so many seconds; 0 is no limit.";
-        "tracking-table-max-keys" => tracking_table_max_keys: usize, Int(0, SIZE), "1000000", Live, Works,
-            "Keys remembered for client-side caching; past it some are invalidated early. 0 is no limit.";
-        "notify-keyspace-events" => notify_keyspace_events: KeyspaceEvents, EventLetters, "", Live, Works,
-            "Which keyspace events are published, in Redis's letters: KEA is nearly all, Ex is expiries.";
+            "Unsent output that closes a connection: the hard size at once, the soft size after \
+             so many seconds; 0 is no limit.";
+        "tracking-table-max-keys" => tracking_table_max_keys: usize,
+            Int(0, SIZE), "1000000", Live, Works,
+            "Keys remembered for client-side caching; past it some are invalidated early. 0 is no \
+             limit.";
+        "notify-keyspace-events" => notify_keyspace_events: KeyspaceEvents,
+            EventLetters, "", Live, Works,
+            "Which keyspace events are published, in Redis's letters: KEA is nearly all, Ex is \
+             expiries.";
     }
     "Process" {
         "shards" => shards: usize, Int(0, MAX_SHARDS), "0", Fixed, Works,
-            "Serving threads, each with its share of the keys; 0 is one for each CPU that the process may use.";
+            "Serving threads, each with its share of the keys; 0 is one for each CPU that the \
+             process may use.";
         "server-cpulist" | "server_cpulist" => server_cpulist: CpuList, Cpus, "", Fixed, Works,
             "The CPUs that the serving threads run on; empty is all that the process may use.";
         "databases" => databases: usize, Int(1, MAX_DATABASES), "16", Fixed, Works,
@@ -75,56 +139,138 @@ settings! {
             "The working directory, from which relative paths start.";
         "pidfile" => pidfile: Option<PathBuf>, OptionalPath, "", Fixed, Works,
             "A file that holds the process id while the server runs.";
-        "shutdown-on-sigint", SomeOf(&["default", "save", "nosave", "now", "force"]), "default", Live, NoEffect(NO_PERSISTENCE),
-            "How SIGINT shuts the server down.";
+        "daemonize", YesNo, "no", Fixed, Refused(NO_SERVICE),
+            "Detaches from the terminal.";
+        "supervised",
+            OneOf(&["upstart", "systemd", "auto", "no"]), "no", Fixed, NoEffect(NO_SERVICE),
+            "The service manager that is told of readiness.";
+        "shutdown-timeout", Int(0, INT), "10", Live, NoEffect(NO_REPLICATION),
+            "Seconds that a shutdown waits for replicas.";
+        "shutdown-on-sigint", SHUTDOWN, "default", Live, Refused(NO_PERSISTENCE),
+            "The SHUTDOWN options that SIGINT stands for.";
+        "shutdown-on-sigterm", SHUTDOWN, "default", Live, Refused(NO_PERSISTENCE),
+            "The SHUTDOWN options that SIGTERM stands for.";
+        "oom-score-adj",
+            OneOf(&["no", "yes", "relative", "absolute"]), "no", Live, NoEffect(NO_FEATURE),
+            "Whether to adjust the kernel's OOM score.";
+        "oom-score-adj-values", Ints(3, Int(-2000, 2000)), "0 200 800", Live, NoEffect(NO_FEATURE),
+            "OOM scores of a primary, a replica and a child.";
+        "set-proc-title", YesNo, "yes", Fixed, NoEffect(NO_FEATURE),
+            "Whether to rename the process.";
+        "proc-title-template",
+            Text, "{title} {listen-addr} {server-mode}", Live, NoEffect(NO_FEATURE),
+            "The name of the process.";
+        "locale-collate", Text, "", Live, NoEffect(NO_FEATURE),
+            "The locale in which strings are ordered.";
+        "io-threads", Int(1, 128), "1", Fixed, NoEffect(OWN_THREADS),
+            "Threads for socket I/O.";
+        "bio-cpulist" | "bio_cpulist", Text, "", Fixed, NoEffect(OWN_THREADS),
+            "The CPUs of background threads.";
+        "bgsave-cpulist" | "bgsave_cpulist", Text, "", Fixed, NoEffect(OWN_THREADS),
+            "The CPUs of a saving child.";
+        "aof-rewrite-cpulist" | "aof_rewrite_cpulist", Text, "", Fixed, NoEffect(OWN_THREADS),
+            "The CPUs of a rewriting child.";
+        "hz", Int(0, INT), "10", Live, NoEffect(REDIS_ONLY),
+            "Housekeeping runs a second.";
+        "dynamic-hz", YesNo, "yes", Live, NoEffect(REDIS_ONLY),
+            "Raises hz with the number of clients.";
+        "lookahead", Int(1, INT), "16", Live, NoEffect(REDIS_ONLY),
+            "Pipelined commands parsed ahead.";
+        "ignore-warnings", Text, "", Live, NoEffect(REDIS_ONLY),
+            "Start-up checks to skip.";
     }
     "Logs" {
         "loglevel" => loglevel: LogLevel, OneOf(LogLevel::ALL), "notice", Live, Works,
             "The least severe lines that are logged.";
         "logfile" => logfile: Option<PathBuf>, OptionalPath, "", Fixed, Works,
             "The file that the log is appended to; empty is standard output.";
-        "slowlog-log-slower-than" => slowlog_log_slower_than: i64, Int(-1, i64::MAX), "10000", Live, Works,
+        "slowlog-log-slower-than" => slowlog_log_slower_than: i64,
+            Int(-1, i64::MAX), "10000", Live, Works,
             "Microseconds from which a command enters the slow log; 0 logs all, -1 none.";
         "slowlog-max-len" => slowlog_max_len: usize, Int(0, SIZE), "128", Live, Works,
             "Entries that the slow log keeps.";
         "slowlog-entry-max-argc" => slowlog_entry_max_argc: usize, Int(2, COUNT), "32", Live, Works,
             "Arguments kept in a slow log entry.";
-        "slowlog-entry-max-string-len" => slowlog_entry_max_string_len: usize, Int(1, SIZE), "128", Live, Works,
+        "slowlog-entry-max-string-len" => slowlog_entry_max_string_len: usize,
+            Int(1, SIZE), "128", Live, Works,
             "Bytes kept of each argument in a slow log entry.";
+        "syslog-enabled", YesNo, "no", Fixed, NoEffect(NO_SERVICE),
+            "Also logs to syslog.";
+        "syslog-ident", Text, "redis", Fixed, NoEffect(NO_SERVICE),
+            "The program name in syslog.";
+        "syslog-facility", FACILITY, "local0", Fixed, NoEffect(NO_SERVICE),
+            "The syslog facility.";
+        "latency-monitor-threshold", Int(0, LONG), "0", Live, NoEffect(NO_FEATURE),
+            "Milliseconds from which LATENCY records an event.";
+        "latency-tracking", YesNo, "yes", Live, NoEffect(NO_FEATURE),
+            "Keeps a latency histogram for each command.";
+        "latency-tracking-info-percentiles", Percentiles, "50 99 99.9", Live, NoEffect(NO_FEATURE),
+            "The percentiles that INFO shows.";
+        "key-memory-histograms", YesNo, "no", Live, NoEffect(NO_FEATURE),
+            "Keeps histograms of keys' sizes.";
+        "always-show-logo", YesNo, "no", Fixed, NoEffect(REDIS_ONLY),
+            "Prints the logo at start.";
+        "crash-log-enabled", YesNo, "yes", Live, NoEffect(REDIS_ONLY),
+            "Logs a report on a crash.";
+        "crash-memcheck-enabled", YesNo, "yes", Live, NoEffect(REDIS_ONLY),
+            "Tests memory on a crash.";
     }
     "Encodings" {
-        "hash-max-listpack-entries" | "hash-max-ziplist-entries" => hash_max_listpack_entries: usize, Int(0, SIZE), "512", Live, Works,
+        "hash-max-listpack-entries" | "hash-max-ziplist-entries" => hash_max_listpack_entries: usize,
+            Int(0, SIZE), "512", Live, Works,
             "The most fields in a packed hash.";
-        "hash-max-listpack-value" | "hash-max-ziplist-value" => hash_max_listpack_value: usize, Size(0, SIZE), "64", Live, Works,
+        "hash-max-listpack-value" | "hash-max-ziplist-value" => hash_max_listpack_value: usize,
+            Size(0, SIZE), "64", Live, Works,
             "The longest field or value in a packed hash.";
-        "list-max-listpack-size" | "list-max-ziplist-size" => list_max_listpack_size: i64, Int(i32::MIN as i64, i32::MAX as i64), "-2", Live, Works,
-            "The size of a list's nodes: so many elements, or from -1 to -5 for 4, 8, 16, 32 or 64 KiB.";
+        "list-max-listpack-size" | "list-max-ziplist-size" => list_max_listpack_size: i64,
+            Int(i32::MIN as i64, i32::MAX as i64), "-2", Live, Works,
+            "The size of a list's nodes: so many elements, or from -1 to -5 for 4, 8, 16, 32 or \
+             64 KiB.";
         "list-compress-depth" => list_compress_depth: usize, Int(0, COUNT), "0", Live, Works,
             "Nodes at each end of a list that stay uncompressed; 0 compresses none.";
         "set-max-intset-entries" => set_max_intset_entries: usize, Int(0, SIZE), "512", Live, Works,
             "The most members in a packed set of integers.";
-        "set-max-listpack-entries" => set_max_listpack_entries: usize, Int(0, SIZE), "128", Live, Works,
+        "set-max-listpack-entries" => set_max_listpack_entries: usize,
+            Int(0, SIZE), "128", Live, Works,
             "The most members in a packed set of strings.";
         "set-max-listpack-value" => set_max_listpack_value: usize, Int(0, SIZE), "64", Live, Works,
             "The longest member in a packed set of strings.";
-        "zset-max-listpack-entries" | "zset-max-ziplist-entries" => zset_max_listpack_entries: usize, Int(0, SIZE), "128", Live, Works,
+        "zset-max-listpack-entries" | "zset-max-ziplist-entries" => zset_max_listpack_entries: usize,
+            Int(0, SIZE), "128", Live, Works,
             "The most members in a packed sorted set.";
-        "zset-max-listpack-value" | "zset-max-ziplist-value" => zset_max_listpack_value: usize, Size(0, SIZE), "64", Live, Works,
+        "zset-max-listpack-value" | "zset-max-ziplist-value" => zset_max_listpack_value: usize,
+            Size(0, SIZE), "64", Live, Works,
             "The longest member in a packed sorted set.";
         "stream-node-max-bytes" => stream_node_max_bytes: usize, Size(0, SIZE), "4kb", Live, Works,
             "The most bytes in a stream's node; 0 is no limit.";
-        "stream-node-max-entries" => stream_node_max_entries: usize, Int(0, SIZE), "100", Live, Works,
+        "stream-node-max-entries" => stream_node_max_entries: usize,
+            Int(0, SIZE), "100", Live, Works,
             "The most entries in a stream's node; 0 is no limit.";
         "hll-sparse-max-bytes" => hll_sparse_max_bytes: usize, Size(0, SIZE), "3000", Live, Works,
             "The size past which a HyperLogLog turns dense.";
+        "array-slice-size", Int(256, 65536), "4096", Live, NoEffect(NO_FEATURE),
+            "Elements in a slice of an array.";
+        "array-sparse-kmax", Int(0, 256), "10", Live, NoEffect(NO_FEATURE),
+            "Elements past which an array's slice turns dense.";
+        "array-sparse-kmin", Int(0, 256), "5", Live, NoEffect(NO_FEATURE),
+            "Elements below which an array's slice turns sparse.";
+        "stream-idmp-duration", Int(1, 86400), "100", Live, NoEffect(NO_FEATURE),
+            "Seconds that an idempotent producer's ids are kept.";
+        "stream-idmp-maxsize", Int(1, 10000), "100", Live, NoEffect(NO_FEATURE),
+            "Ids kept for each idempotent producer.";
+        "vset-force-single-threaded-execution", YesNo, "no", Live, NoEffect(NO_FEATURE),
+            "Runs vector searches on one thread.";
     }
     "Scripts" {
-        "busy-reply-threshold" | "lua-time-limit" => busy_reply_threshold: u64, Int(0, LONG), "5000", Live, Works,
-            "Milliseconds that a script runs before other clients get BUSY and SCRIPT KILL works; 0 is never.";
+        "busy-reply-threshold" | "lua-time-limit" => busy_reply_threshold: u64,
+            Int(0, LONG), "5000", Live, Works,
+            "Milliseconds that a script runs before other clients get BUSY and SCRIPT KILL works; \
+             0 is never.";
         "lua-memory-limit" => lua_memory_limit: usize, Size(0, SIZE), "1gb", Live, Works,
             "Memory that a Lua interpreter may hold; past it the script fails. 0 is no limit.";
         "lua-declared-keys-only" => lua_declared_keys_only: bool, YesNo, "no", Live, Works,
-            "Promises that scripts touch only their KEYS, so that each holds up only those keys' shards.";
+            "Promises that scripts touch only their KEYS, so that each holds up only those keys' \
+             shards.";
     }
     "Memory" {
         "lazyfree-lazy-user-del" => lazyfree_lazy_user_del: bool, YesNo, "no", Live, Works,
@@ -139,9 +285,245 @@ settings! {
             "Large values that are evicted are freed in the background.";
         "maxmemory" => maxmemory: Budget, SizeOrPercent, "0", Live, Refused(NO_EVICTION),
             "Memory for data, in bytes or as a share of the machine's; 0 is no limit.";
-        "maxmemory-policy" => maxmemory_policy: EvictionPolicy, OneOf(EvictionPolicy::ALL), "noeviction", Live, Refused(NO_EVICTION),
+        "maxmemory-policy" => maxmemory_policy: EvictionPolicy,
+            OneOf(EvictionPolicy::ALL), "noeviction", Live, Refused(NO_EVICTION),
             "Which keys go when memory is full.";
-        "maxmemory-clients" => maxmemory_clients: Budget, SizeOrPercent, "0", Live, Refused(NO_EVICTION),
-            "Memory for all connections' buffers, in bytes or as a share of maxmemory; 0 is no limit.";
+        "maxmemory-clients" => maxmemory_clients: Budget,
+            SizeOrPercent, "0", Live, Refused(NO_EVICTION),
+            "Memory for all connections' buffers, in bytes or as a share of maxmemory; 0 is no \
+             limit.";
+        "maxmemory-samples", Int(1, 64), "5", Live, NoEffect(NO_EVICTION),
+            "Keys compared for each eviction.";
+        "maxmemory-eviction-tenacity", Int(0, 100), "10", Live, NoEffect(NO_EVICTION),
+            "How long eviction may run at a stretch.";
+        "lfu-log-factor", Int(0, INT), "10", Live, NoEffect(NO_EVICTION),
+            "How slowly a key's use counter rises.";
+        "lfu-decay-time", Int(0, INT), "1", Live, NoEffect(NO_EVICTION),
+            "Minutes in which an idle key's use counter drops by one.";
+        "activedefrag", YesNo, "no", Live, NoEffect(NO_DEFRAG),
+            "Moves values to give memory back.";
+        "active-defrag-ignore-bytes", Size(1, SIZE), "100mb", Live, NoEffect(NO_DEFRAG),
+            "Waste below which defragmenting doesn't start.";
+        "active-defrag-threshold-lower", Int(0, 1000), "10", Live, NoEffect(NO_DEFRAG),
+            "Percent of waste at which defragmenting starts.";
+        "active-defrag-threshold-upper", Int(0, 1000), "100", Live, NoEffect(NO_DEFRAG),
+            "Percent of waste at which it works hardest.";
+        "active-defrag-cycle-min", Int(1, 99), "1", Live, NoEffect(NO_DEFRAG),
+            "The least percent of CPU for defragmenting.";
+        "active-defrag-cycle-max", Int(1, 99), "25", Live, NoEffect(NO_DEFRAG),
+            "The most percent of CPU for defragmenting.";
+        "active-defrag-max-scan-fields", Int(1, SIZE), "1000", Live, NoEffect(NO_DEFRAG),
+            "Elements of a value moved in one step.";
+        "active-expire-effort", Int(1, 10), "1", Live, NoEffect(REDIS_ONLY),
+            "How hard expired keys are searched for.";
+        "activerehashing", YesNo, "yes", Live, NoEffect(REDIS_ONLY),
+            "Rehashes tables while idle.";
+        "jemalloc-bg-thread", YesNo, "yes", Live, NoEffect(REDIS_ONLY),
+            "Lets the allocator purge on a thread of its own.";
+        "disable-thp", YesNo, "yes", Fixed, NoEffect(REDIS_ONLY),
+            "Turns off huge pages, which make forks costly.";
+    }
+    "Persistence" {
+        "save", SavePoints, "", Live, Refused(NO_PERSISTENCE),
+            "Pairs of seconds and changes after which a snapshot is saved.";
+        "appendonly", YesNo, "no", Live, Refused(NO_PERSISTENCE),
+            "Logs every write to the AOF.";
+        "dbfilename", Path, "dump.rdb", Protected, NoEffect(NO_PERSISTENCE),
+            "The snapshot's file name.";
+        "rdbcompression", YesNo, "yes", Live, NoEffect(NO_PERSISTENCE),
+            "Compresses strings in snapshots.";
+        "rdbchecksum", YesNo, "yes", Fixed, NoEffect(NO_PERSISTENCE),
+            "Writes and checks snapshots' checksums.";
+        "rdb-del-sync-files", YesNo, "no", Live, NoEffect(NO_PERSISTENCE),
+            "Deletes snapshots made only for replicas.";
+        "rdb-save-incremental-fsync", YesNo, "yes", Live, NoEffect(NO_PERSISTENCE),
+            "Syncs a snapshot as it is written.";
+        "stop-writes-on-bgsave-error", YesNo, "yes", Live, NoEffect(NO_PERSISTENCE),
+            "Refuses writes after a failed save.";
+        "sanitize-dump-payload",
+            OneOf(&["no", "yes", "clients"]), "no", Live, NoEffect(NO_PERSISTENCE),
+            "Checks loaded values in depth.";
+        "appendfilename", Path, "appendonly.aof", Fixed, NoEffect(NO_PERSISTENCE),
+            "The stem of the AOF's file names.";
+        "appenddirname", Path, "appendonlydir", Fixed, NoEffect(NO_PERSISTENCE),
+            "The AOF's directory.";
+        "appendfsync",
+            OneOf(&["everysec", "always", "no"]), "everysec", Live, NoEffect(NO_PERSISTENCE),
+            "When the AOF is synced.";
+        "no-appendfsync-on-rewrite", YesNo, "no", Live, NoEffect(NO_PERSISTENCE),
+            "Skips syncs during a save or a rewrite.";
+        "auto-aof-rewrite-percentage", Int(0, INT), "100", Live, NoEffect(NO_PERSISTENCE),
+            "Growth at which the AOF is rewritten.";
+        "auto-aof-rewrite-min-size", Size(0, LONG), "64mb", Live, NoEffect(NO_PERSISTENCE),
+            "The size below which the AOF is not rewritten.";
+        "aof-load-truncated", YesNo, "yes", Live, NoEffect(NO_PERSISTENCE),
+            "Loads an AOF whose end is torn.";
+        "aof-load-corrupt-tail-max-size", Int(0, LONG), "0", Live, NoEffect(NO_PERSISTENCE),
+            "Damaged bytes that may be cut from the AOF's end.";
+        "aof-rewrite-incremental-fsync", YesNo, "yes", Live, NoEffect(NO_PERSISTENCE),
+            "Syncs a rewrite as it is written.";
+        "aof-timestamp-enabled", YesNo, "no", Live, NoEffect(NO_PERSISTENCE),
+            "Notes the time in the AOF.";
+        "aof-use-rdb-preamble", YesNo, "yes", Live, NoEffect(NO_PERSISTENCE),
+            "Writes the AOF's base as a snapshot.";
+    }
+    "Replication" {
+        "replicaof" | "slaveof", Primary, "no one", Fixed, Refused(NO_REPLICATION),
+            "The primary to copy.";
+        "min-replicas-to-write" | "min-slaves-to-write",
+            Int(0, INT), "0", Live, Refused(NO_REPLICATION),
+            "Healthy replicas without which writes are refused.";
+        "min-replicas-max-lag" | "min-slaves-max-lag",
+            Int(0, INT), "10", Live, NoEffect(NO_REPLICATION),
+            "Seconds of lag up to which a replica is healthy.";
+        "masterauth", Secret, "", Live, NoEffect(NO_REPLICATION),
+            "The password for the primary.";
+        "masteruser", Secret, "", Live, NoEffect(NO_REPLICATION),
+            "The user name for the primary.";
+        "replica-read-only" | "slave-read-only", YesNo, "yes", Live, NoEffect(NO_REPLICATION),
+            "A replica refuses clients' writes.";
+        "replica-serve-stale-data" | "slave-serve-stale-data",
+            YesNo, "yes", Live, NoEffect(NO_REPLICATION),
+            "A replica answers while cut off from its primary.";
+        "replica-priority" | "slave-priority", Int(0, INT), "100", Live, NoEffect(NO_REPLICATION),
+            "The order in which Sentinel promotes replicas.";
+        "replica-announced", YesNo, "yes", Live, NoEffect(NO_REPLICATION),
+            "Whether Sentinel lists this replica.";
+        "replica-announce-ip" | "slave-announce-ip", Text, "", Live, NoEffect(NO_REPLICATION),
+            "The address that a replica reports.";
+        "replica-announce-port" | "slave-announce-port", PORT, "0", Live, NoEffect(NO_REPLICATION),
+            "The port that a replica reports.";
+        "replica-ignore-maxmemory" | "slave-ignore-maxmemory",
+            YesNo, "yes", Live, NoEffect(NO_REPLICATION),
+            "A replica leaves eviction to its primary.";
+        "replica-ignore-disk-write-errors", YesNo, "no", Live, NoEffect(NO_REPLICATION),
+            "A replica goes on when its disk fails.";
+        "replica-lazy-flush" | "slave-lazy-flush", YesNo, "no", Live, NoEffect(NO_REPLICATION),
+            "Frees old data in the background on a full sync.";
+        "replica-full-sync-buffer-limit", Size(0, SIZE), "0", Live, NoEffect(NO_REPLICATION),
+            "Writes that a replica buffers during a full sync.";
+        "repl-backlog-size", Size(1, LONG), "1mb", Live, NoEffect(NO_REPLICATION),
+            "Recent writes kept for replicas that reconnect.";
+        "repl-backlog-ttl", Int(0, LONG), "3600", Live, NoEffect(NO_REPLICATION),
+            "Seconds that the backlog outlives the last replica.";
+        "repl-disable-tcp-nodelay", YesNo, "no", Live, NoEffect(NO_REPLICATION),
+            "Sends fewer, later packets to replicas.";
+        "repl-diskless-load",
+            OneOf(&["disabled", "on-empty-db", "swapdb", "flushdb"]), "disabled", Live, NoEffect(NO_REPLICATION),
+            "Loads a full sync straight from the socket.";
+        "repl-diskless-sync", YesNo, "yes", Live, NoEffect(NO_REPLICATION),
+            "Sends a full sync with no file.";
+        "repl-diskless-sync-delay", Int(0, INT), "5", Live, NoEffect(NO_REPLICATION),
+            "Seconds that a full sync waits for more replicas.";
+        "repl-diskless-sync-max-replicas", Int(0, INT), "0", Live, NoEffect(NO_REPLICATION),
+            "Replicas at which that wait ends.";
+        "repl-ping-replica-period" | "repl-ping-slave-period",
+            Int(1, INT), "10", Live, NoEffect(NO_REPLICATION),
+            "Seconds between pings to replicas.";
+        "repl-timeout", Int(1, INT), "60", Live, NoEffect(NO_REPLICATION),
+            "Seconds of silence that break a link.";
+        "propagation-error-behavior",
+            OneOf(&["ignore", "panic", "panic-on-replicas"]), "ignore", Live, NoEffect(NO_REPLICATION),
+            "What follows when a replayed command fails.";
+    }
+    "Cluster" {
+        "cluster-enabled", YesNo, "no", Fixed, Refused(NO_CLUSTER),
+            "Runs as a node of a cluster.";
+        "cluster-config-file", Path, "nodes.conf", Fixed, NoEffect(NO_CLUSTER),
+            "Where a node keeps its view of the cluster.";
+        "cluster-port", PORT, "0", Fixed, NoEffect(NO_CLUSTER),
+            "The port of the cluster bus.";
+        "cluster-node-timeout", Int(0, LONG), "15000", Live, NoEffect(NO_CLUSTER),
+            "Milliseconds of silence after which a node is suspect.";
+        "cluster-require-full-coverage", YesNo, "yes", Live, NoEffect(NO_CLUSTER),
+            "Stops serving while any slot has no node.";
+        "cluster-allow-reads-when-down", YesNo, "no", Live, NoEffect(NO_CLUSTER),
+            "Serves reads while the cluster is down.";
+        "cluster-allow-pubsubshard-when-down", YesNo, "yes", Live, NoEffect(NO_CLUSTER),
+            "Serves shard channels while the cluster is down.";
+        "cluster-allow-replica-migration", YesNo, "yes", Live, NoEffect(NO_CLUSTER),
+            "Lets a replica move to a primary that has none.";
+        "cluster-migration-barrier", Int(0, INT), "1", Live, NoEffect(NO_CLUSTER),
+            "Replicas that must stay behind when one moves.";
+        "cluster-replica-no-failover" | "cluster-slave-no-failover",
+            YesNo, "no", Live, NoEffect(NO_CLUSTER),
+            "This replica never takes over by itself.";
+        "cluster-replica-validity-factor" | "cluster-slave-validity-factor",
+            Int(0, INT), "10", Live, NoEffect(NO_CLUSTER),
+            "How stale a replica may be and still take over.";
+        "cluster-announce-ip", Text, "", Live, NoEffect(NO_CLUSTER),
+            "The address that a node reports.";
+        "cluster-announce-hostname", Text, "", Live, NoEffect(NO_CLUSTER),
+            "The host name that a node reports.";
+        "cluster-announce-human-nodename", Text, "", Live, NoEffect(NO_CLUSTER),
+            "A node's name in logs.";
+        "cluster-announce-port", PORT, "0", Live, NoEffect(NO_CLUSTER),
+            "The client port that a node reports.";
+        "cluster-announce-tls-port", PORT, "0", Live, NoEffect(NO_CLUSTER),
+            "The TLS port that a node reports.";
+        "cluster-announce-bus-port", PORT, "0", Live, NoEffect(NO_CLUSTER),
+            "The bus port that a node reports.";
+        "cluster-preferred-endpoint-type",
+            OneOf(&["ip", "hostname", "unknown-endpoint"]), "ip", Live, NoEffect(NO_CLUSTER),
+            "How redirections name a node.";
+        "cluster-link-sendbuf-limit", Size(0, u64::MAX), "0", Live, NoEffect(NO_CLUSTER),
+            "Unsent bytes that break a bus link.";
+        "cluster-compatibility-sample-ratio", Int(0, 100), "0", Live, NoEffect(NO_CLUSTER),
+            "Percent of commands checked for crossing slots.";
+        "cluster-slot-stats-enabled",
+            SomeOf(&["no", "yes", "cpu", "net", "mem"]), "no", Live, NoEffect(NO_CLUSTER),
+            "The statistics kept for each slot.";
+        "cluster-slot-migration-handoff-max-lag-bytes",
+            Size(0, LONG), "1mb", Live, NoEffect(NO_CLUSTER),
+            "The lag at which a moving slot is handed over.";
+        "cluster-slot-migration-write-pause-timeout",
+            Int(0, LONG), "10000", Live, NoEffect(NO_CLUSTER),
+            "Milliseconds that a handover may pause writes.";
+    }
+    "TLS" {
+        "tls-port", PORT, "0", Live, Refused(NO_TLS),
+            "The port for TLS clients.";
+        "tls-replication", YesNo, "no", Live, Refused(NO_TLS),
+            "Reaches the primary over TLS.";
+        "tls-cluster", YesNo, "no", Live, Refused(NO_TLS),
+            "Runs the cluster bus over TLS.";
+        "tls-cert-file", OptionalPath, "", Live, NoEffect(NO_TLS),
+            "The server's certificate.";
+        "tls-key-file", OptionalPath, "", Live, NoEffect(NO_TLS),
+            "The server's private key.";
+        "tls-key-file-pass", Secret, "", Live, NoEffect(NO_TLS),
+            "The passphrase of that key.";
+        "tls-client-cert-file", OptionalPath, "", Live, NoEffect(NO_TLS),
+            "The certificate for outgoing connections.";
+        "tls-client-key-file", OptionalPath, "", Live, NoEffect(NO_TLS),
+            "The private key for outgoing connections.";
+        "tls-client-key-file-pass", Secret, "", Live, NoEffect(NO_TLS),
+            "The passphrase of that key.";
+        "tls-ca-cert-file", OptionalPath, "", Live, NoEffect(NO_TLS),
+            "A file of trusted authorities.";
+        "tls-ca-cert-dir", OptionalPath, "", Live, NoEffect(NO_TLS),
+            "A directory of trusted authorities.";
+        "tls-auth-clients", OneOf(&["no", "yes", "optional"]), "yes", Live, NoEffect(NO_TLS),
+            "Whether clients need a certificate.";
+        "tls-auth-clients-user", OneOf(&["CN", "off"]), "off", Live, NoEffect(NO_TLS),
+            "The part of a certificate that names the user.";
+        "tls-protocols", Text, "", Live, NoEffect(NO_TLS),
+            "The versions of TLS allowed.";
+        "tls-ciphers", Text, "", Live, NoEffect(NO_TLS),
+            "The ciphers allowed in TLS 1.2.";
+        "tls-ciphersuites", Text, "", Live, NoEffect(NO_TLS),
+            "The ciphers allowed in TLS 1.3.";
+        "tls-prefer-server-ciphers", YesNo, "no", Live, NoEffect(NO_TLS),
+            "The server's order of ciphers wins.";
+        "tls-dh-params-file", OptionalPath, "", Live, NoEffect(NO_TLS),
+            "Diffie-Hellman parameters.";
+        "tls-session-caching", YesNo, "yes", Live, NoEffect(NO_TLS),
+            "Lets clients resume TLS sessions.";
+        "tls-session-cache-size", Int(0, INT), "20480", Live, NoEffect(NO_TLS),
+            "TLS sessions kept.";
+        "tls-session-cache-timeout", Int(0, INT), "300", Live, NoEffect(NO_TLS),
+            "Seconds that a TLS session is kept.";
+        "max-new-tls-connections-per-cycle", Int(1, 1000), "1", Live, NoEffect(NO_TLS),
+            "TLS connections accepted in a turn of the event loop.";
     }
 }

@@ -1,6 +1,8 @@
 //! `client-output-buffer-limit`: groups of class, hard limit, soft limit and seconds.
 
-use super::number::{integer, size, with_unit};
+use slotwise_resp::parse_i64;
+
+use super::number::{size, with_unit};
 use super::{Parsed, Shown, Syntax};
 
 /// How much unsent output a connection may have. A limit of zero is no limit.
@@ -25,7 +27,7 @@ fn limit(hard: &[u8], soft: &[u8], seconds: &[u8]) -> Option<OutputLimit> {
     Some(OutputLimit {
         hard: size(hard)?.try_into().ok()?,
         soft: size(soft)?.try_into().ok()?,
-        soft_seconds: u32::try_from(integer(seconds)?).ok()?.into(),
+        soft_seconds: u32::try_from(parse_i64(seconds)?).ok()?.into(),
     })
 }
 
@@ -42,7 +44,7 @@ impl Syntax for LimitsByClass {
     }
 
     fn update(&self, limits: &mut OutputLimits, words: &[&[u8]]) -> Parsed<()> {
-        let (groups, []) = words.as_chunks() else {
+        let (groups @ [_, ..], []) = words.as_chunks() else {
             return Err("Wrong number of arguments in buffer limit configuration.".into());
         };
         for [class, hard, soft, seconds] in groups {

@@ -5,6 +5,7 @@
 pub mod choice;
 pub mod events;
 pub mod limits;
+pub mod lists;
 pub mod network;
 pub mod number;
 pub mod text;
@@ -19,6 +20,9 @@ pub trait Syntax {
 
     /// Whether the value is any number of words rather than exactly one.
     const TAKES_LIST: bool = false;
+
+    /// Whether the value must stay out of logs.
+    const IS_SECRET: bool = false;
 
     fn parse(&self, words: &[&[u8]]) -> Parsed<Self::Value>;
 
@@ -35,6 +39,10 @@ pub trait Syntax {
 
     fn takes_list(&self) -> bool {
         Self::TAKES_LIST
+    }
+
+    fn is_secret(&self) -> bool {
+        Self::IS_SECRET
     }
 }
 

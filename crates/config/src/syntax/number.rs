@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use slotwise_resp::parse_i64;
+
 use super::{Parsed, Shown, Syntax, single};
 
 /// The units of a size, binary ones first and largest first, as `with_unit` relies on.
@@ -24,10 +26,6 @@ pub trait Number: Copy + Display + TryFrom<i128> + TryInto<i128> {
 }
 
 impl<T: Copy + Display + TryFrom<i128> + TryInto<i128>> Number for T {}
-
-pub fn integer(word: &[u8]) -> Option<i64> {
-    str::from_utf8(word).ok()?.parse().ok()
-}
 
 /// Reads a size such as `100`, `4k` or `2GB`.
 pub fn size(word: &[u8]) -> Option<u64> {
@@ -60,7 +58,8 @@ impl<T: Number> Syntax for Int<T> {
     type Value = T;
 
     fn parse(&self, words: &[&[u8]]) -> Parsed<T> {
-        let value = integer(single(words)?).ok_or("argument couldn't be parsed into an integer")?;
+        let value =
+            parse_i64(single(words)?).ok_or("argument couldn't be parsed into an integer")?;
         within(value.into(), self.0, self.1)
     }
 
@@ -125,7 +124,7 @@ impl Syntax for SizeOrPercent {
 
     fn parse(&self, words: &[&[u8]]) -> Parsed<Budget> {
         let word = single(words)?;
-        match word.strip_suffix(b"%").and_then(integer) {
+        match word.strip_suffix(b"%").and_then(parse_i64) {
             Some(0) => Ok(Budget::Bytes(0)),
             Some(percent @ 1..=100) => Ok(Budget::Percent(percent as u8)),
             Some(101..) => Err("percentage argument must be less or equal to 100".into()),

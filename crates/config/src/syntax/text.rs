@@ -25,6 +25,26 @@ impl Syntax for Text {
     }
 }
 
+/// Text that must stay out of logs.
+pub struct Secret;
+
+impl Syntax for Secret {
+    type Value = Option<Vec<u8>>;
+    const IS_SECRET: bool = true;
+
+    fn parse(&self, words: &[&[u8]]) -> Parsed<Self::Value> {
+        Text.parse(words)
+    }
+
+    fn show(&self, value: &Self::Value) -> Shown {
+        Text.show(value)
+    }
+
+    fn describe(&self) -> String {
+        Text.describe()
+    }
+}
+
 pub fn path(word: &[u8]) -> PathBuf {
     OsStr::from_bytes(word).into()
 }

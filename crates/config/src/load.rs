@@ -1,0 +1,222 @@
+//! Builds the settings from a file, the files that it includes, and flags, in that order.
+//!
+//! The last value given wins, and only that one is judged, so `--save ""` mends a file whose own
+//! `save` lines would be refused. Errors never quote a line, since it may hold a password.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::{fmt, io};
+
+use slotwise_resp::glob;
+
+use crate::command::has_wildcard;
+use crate::line::{Directive, lines};
+use crate::syntax::{WRONG_COUNT, text};
+use crate::table::{IGNORED_DIRECTIVES, REDIS_ONLY, REFUSED_DIRECTIVES};
+use crate::{Accepted, Invocation, Notice, Setting};
+
+const MAX_INCLUDE_DEPTH: usize = 16;
+const MAX_INCLUDED_FILES: usize = 1000;
+
+/// The file system, as far as loading needs it.
+pub trait Files {
+    fn read(&self, file: &Path) -> io::Result<Vec<u8>>;
+
+    /// The names in a directory, in any order.
+    fn list(&self, directory: &Path) -> io::Result<Vec<OsString>>;
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Place {
+    CommandLine,
+    Line(PathBuf, usize),
+}
+
+/// Why the server can't start, as one line that says where.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LoadError {
+    place: Place,
+    message: String,
+}
+
+impl Place {
+    fn error(&self, message: String) -> LoadError {
+        LoadError { place: self.clone(), message }
+    }
+}
+
+impl fmt::Display for LoadError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.place {
+            Place::CommandLine => write!(f, "command line: {}", self.message),
+            Place::Line(file, line) => write!(f, "{}:{line}: {}", file.display(), self.message),
+        }
+    }
+}
+
+impl std::error::Error for LoadError {}
+
+impl Invocation {
+    /// Reads the file, if there is one, and applies the flags over it.
+    pub fn load(&self, files: &dyn Files) -> Result<Accepted, LoadError> {
+        let mut loader = Loader {
+            files,
+            accepted: Accepted::default(),
+            given: Vec::new(),
+            depth: 0,
+            included: 0,
+        };
+        let stdin = self.reads_stdin.then_some(Path::new("/dev/stdin"));
+        for file in self.file.as_deref().into_iter().chain(stdin) {
+            loader.file(file, &Place::CommandLine)?;
+        }
+        for flag in &self.flags {
+            loader.directive(flag, &Place::CommandLine)?;
+        }
+        loader.finish()
+    }
+}
+
+struct Loader<'a> {
+    files: &'a dyn Files,
+    accepted: Accepted,
+    /// Each setting that was given, and where it last was.
+    given: Vec<(&'static Setting, Place)>,
+    depth: usize,
+    included: usize,
+}
+
+impl Loader<'_> {
+    fn file(&mut self, path: &Path, named_at: &Place) -> Result<(), LoadError> {
+        let text = self.files.read(path).map_err(|error| unreadable(named_at, path, &error))?;
+        for (index, line) in lines(&text).enumerate() {
+            let place = Place::Line(path.into(), index + 1);
+            if let Some(directive) = Directive::parse(line).map_err(|why| place.error(why))? {
+                self.directive(&directive, &place)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn directive(&mut self, directive: &Directive, place: &Place) -> Result<(), LoadError> {
+        if let Some(row) = Setting::find(&directive.name) {
+            self.setting(row, directive, place)
+        } else if directive.is("include") {
+            self.include(directive, place)
+        } else if let Some(name) = IGNORED_DIRECTIVES.iter().find(|name| directive.is(name)) {
+            Notice::add(&mut self.accepted.notices, name, REDIS_ONLY);
+            Ok(())
+        } else if let Some((name, why)) = REFUSED_DIRECTIVES.iter().find(|it| directive.is(it.0)) {
+            Err(place.error(format!("'{name}' is refused, because {why}")))
+        } else {
+            Err(place.error(unknown(&directive.name)))
+        }
+    }
+
+    fn setting(
+        &mut self,
+        row: &'static Setting,
+        directive: &Directive,
+        place: &Place,
+    ) -> Result<(), LoadError> {
+        let settings = &mut self.accepted.settings;
+        row.store(settings, &directive.words).map_err(|why| {
+            let has_comment = directive.words.iter().any(|word| word.starts_with(b"#"));
+            let hint = if has_comment { "; a comment needs a line of its own" } else { "" };
+            place.error(format!("{}: {why}{hint}", row.name))
+        })?;
+        if self.depth > 0 {
+            settings.ledger.included.insert(row.name, (row.read)(settings));
+        }
+        self.given.retain(|(earlier, _)| earlier.name != row.name);
+        self.given.push((row, place.clone()));
+        Ok(())
+    }
+
+    fn include(&mut self, directive: &Directive, place: &Place) -> Result<(), LoadError> {
+        let [pattern] = &directive.words[..] else {
+            return Err(place.error(format!("include: {WRONG_COUNT}")));
+        };
+        // Redis changes directory as soon as it reads `dir`, so later relative paths start there.
+        let pattern = text::path(pattern);
+        for path in self.expand(&self.accepted.settings.dir, &pattern, place)? {
+            self.included += 1;
+            if self.depth == MAX_INCLUDE_DEPTH {
+                return Err(place.error(format!(
+                    "includes nest more than {MAX_INCLUDE_DEPTH} deep; does a file include itself?"
+                )));
+            }
+            if self.included > MAX_INCLUDED_FILES {
+                return Err(place.error(format!("more than {MAX_INCLUDED_FILES} included files")));
+            }
+            self.depth += 1;
+            self.file(path.strip_prefix(".").unwrap_or(&path), place)?;
+            self.depth -= 1;
+        }
+        Ok(())
+    }
+
+    /// The paths that a pattern names, sorted. A pattern with wildcards may name none.
+    fn expand(
+        &self,
+        base: &Path,
+        pattern: &Path,
+        place: &Place,
+    ) -> Result<Vec<PathBuf>, LoadError> {
+        let mut paths = vec![base.to_owned()];
+        let mut must_exist = false;
+        for part in pattern {
+            must_exist |= has_wildcard(part.as_bytes());
+            if !must_exist || part == ".." {
+                paths.iter_mut().for_each(|path| path.push(part));
+                continue;
+            }
+            for directory in std::mem::take(&mut paths) {
+                use io::ErrorKind::{NotADirectory, NotFound};
+                let mut names = match self.files.list(&directory) {
+                    Err(error) if matches!(error.kind(), NotFound | NotADirectory) => continue,
+                    listed => listed.map_err(|error| unreadable(place, &directory, &error))?,
+                };
+                names.retain(|name| names_match(part.as_bytes(), name.as_bytes()));
+                names.sort();
+                paths.extend(names.iter().map(|name| directory.join(name)));
+            }
+        }
+        Ok(paths)
+    }
+
+    fn finish(mut self) -> Result<Accepted, LoadError> {
+        for (row, place) in self.given {
+            row.admit(&self.accepted.settings, &mut self.accepted.notices)
+                .map_err(|why| place.error(format!("{}: {why}", row.name)))?;
+        }
+        Ok(self.accepted)
+    }
+}
+
+/// As in a shell, a wildcard doesn't match the dot that hides a file, such as an editor's backup.
+fn names_match(pattern: &[u8], name: &[u8]) -> bool {
+    (pattern.starts_with(b".") || !name.starts_with(b".")) && glob::matches(pattern, name)
+}
+
+fn unreadable(place: &Place, path: &Path, error: &io::Error) -> LoadError {
+    place.error(format!("can't read {path:?}: {error}"))
+}
+
+fn unknown(name: &[u8]) -> String {
+    const LONGEST_SHOWN: usize = 64;
+    // What follows the `=` of `name=value` may be a password.
+    let stem = name.split(|&byte| byte == b'=').next().unwrap_or(name);
+    let shown: String = String::from_utf8_lossy(stem).chars().take(LONGEST_SHOWN).collect();
+    if stem.len() < name.len() {
+        return format!("put a space, not '=', after '{}'", shown.escape_debug());
+    }
+    let lowercase = shown.to_lowercase();
+    let nearest = Setting::all()
+        .flat_map(Setting::names)
+        .chain(["include"])
+        .min_by_key(|known| strsim::osa_distance(&lowercase, known))
+        .unwrap_or_default();
+    format!("unknown setting '{}'; the nearest is '{nearest}'", shown.escape_debug())
+}
