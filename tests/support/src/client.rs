@@ -10,6 +10,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
+use rustix::net::{Shutdown, shutdown};
 
 use crate::{PATIENCE, Result, Value, words};
 
@@ -114,6 +115,12 @@ impl Client {
     #[track_caller]
     pub fn write(&mut self, bytes: impl AsRef<[u8]>) {
         self.try_write(bytes.as_ref()).expect("the server takes what is sent");
+    }
+
+    /// Closes the sending half of the connection.
+    #[track_caller]
+    pub fn finish_writing(&self) {
+        shutdown(self, Shutdown::Write).expect("the connection is open");
     }
 
     /// Sends a command, written as for redis-cli, without waiting for its reply.

@@ -11,7 +11,7 @@ use std::{io, thread};
 
 use rustix::net::{self, AddressFamily, SocketFlags, SocketType};
 pub use rustix::process::Signal;
-use rustix::process::{Pid, kill_process};
+use rustix::process::{Pid, Resource, Rlimit, kill_process, prlimit};
 use tempfile::TempDir;
 
 use crate::{Client, PATIENCE, Result, poll};
@@ -112,6 +112,25 @@ impl Server {
     #[track_caller]
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).expect("the server is there");
+    }
+
+    /// A size in bytes from the process's status page, such as `VmRSS` or its peak, `VmHWM`.
+    #[track_caller]
+    pub fn memory(&self, field: &str) -> usize {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap_or_default();
+        let line = status.lines().find(|line| line.starts_with(field));
+        let kibibytes = line.and_then(|line| line.split_whitespace().nth(1)?.parse::<usize>().ok());
+        kibibytes.expect("the server is there") * 1024
+    }
+
+    /// Lets the process open only `count` more descriptors than it has now.
+    #[track_caller]
+    pub fn leave_descriptors(&self, count: usize) {
+        let open = fs::read_dir(format!("/proc/{}/fd", self.pid())).expect("the server is there");
+        let limit = Some((open.count() + count) as u64);
+        let limits = Rlimit { current: limit, maximum: limit };
+        let pid = Some(Pid::from_child(&self.child));
+        prlimit(pid, Resource::Nofile, limits).expect("a limit can be lowered");
     }
 
     pub fn is_running(&mut self) -> bool {
