@@ -1,5 +1,26 @@
 //! One shard's data: the keyspace and the value types.
 
+mod alloc;
+mod changes;
+mod db;
+mod dict;
+mod keyspace;
+mod shard;
+mod slot;
+mod time;
+mod usage;
+mod value;
+
+pub use alloc::{ThinBytes, alloc_size, prefetch};
+pub use changes::{Change, Changes, Event, KeyChange};
+pub use dict::{Dict, hash_bytes};
+pub use keyspace::{Expiry, Garbage, Item, KeyMut, Keyspace, Record, Write};
+pub use shard::{DbSize, Shard, ShardStats};
+pub use slot::{ShardId, Slot, SlotMap};
+pub use time::UnixMillis;
+pub use value::{Collection, Stored, Str, Value, WrongType};
+
+// The value types, and what they are made of.
 pub mod bitmap;
 pub mod hyperloglog;
 pub mod listpack;

@@ -1,0 +1,164 @@
+//! What allocations really cost, and a byte string that costs one word.
+
+#![allow(unsafe_code)]
+
+use std::alloc::{self, Layout};
+use std::ops::{Deref, DerefMut};
+use std::ptr::NonNull;
+use std::{fmt, slice};
+
+/// The bytes that the allocator sets aside for a request of `size`: jemalloc's classes are 8,
+/// the multiples of 16 up to 128, and then four to each doubling.
+#[inline]
+pub const fn alloc_size(size: usize) -> usize {
+    match size {
+        0 => 0,
+        1..=8 => 8,
+        9..=128 => size.next_multiple_of(16),
+        _ => size.next_multiple_of(1 << ((size - 1).ilog2() - 2)),
+    }
+}
+
+/// Asks the CPU to start loading `address`, which need not be valid.
+#[inline]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch is a hint that never faults, and SSE is part of x86-64.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch is a hint that never faults, and changes no state.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly));
+    }
+}
+
+/// Like `Box<[u8]>`, but with the length inside the allocation, so that a table of them is half
+/// the size. The length takes one byte, or nine from 255 on.
+pub struct ThinBytes(NonNull<u8>);
+
+// SAFETY: it owns its allocation, as a `Box<[u8]>` does.
+unsafe impl Send for ThinBytes {}
+// SAFETY: shared references only read.
+unsafe impl Sync for ThinBytes {}
+
+const LONG: u8 = u8::MAX;
+
+const fn prefix_len(len: usize) -> usize {
+    if len < LONG as usize { 1 } else { 1 + size_of::<usize>() }
+}
+
+fn layout(len: usize) -> Layout {
+    Layout::array::<u8>(prefix_len(len) + len).expect("the bytes exist, so their size is valid")
+}
+
+impl ThinBytes {
+    pub fn new(bytes: &[u8]) -> Self {
+        Self::concat(&[bytes])
+    }
+
+    /// The parts, one after the other.
+    #[inline]
+    pub fn concat(parts: &[&[u8]]) -> Self {
+        let len = parts.iter().map(|part| part.len()).sum();
+        let layout = layout(len);
+        // SAFETY: the layout is not empty, and has room for the prefix and all of the parts.
+        unsafe {
+            let Some(start) = NonNull::new(alloc::alloc(layout)) else {
+                alloc::handle_alloc_error(layout)
+            };
+            start.write(len.min(LONG.into()) as u8);
+            if prefix_len(len) > 1 {
+                start.add(1).cast::<usize>().write_unaligned(len);
+            }
+            let mut end = start.add(prefix_len(len));
+            for part in parts {
+                end.as_ptr().copy_from_nonoverlapping(part.as_ptr(), part.len());
+                end = end.add(part.len());
+            }
+            Self(start)
+        }
+    }
+
+    #[inline]
+    fn contents(&self) -> (*mut u8, usize) {
+        // SAFETY: `concat` wrote the prefix that this reads.
+        unsafe {
+            let len = match self.0.read() {
+                LONG => self.0.add(1).cast::<usize>().read_unaligned(),
+                short => short.into(),
+            };
+            (self.0.add(prefix_len(len)).as_ptr(), len)
+        }
+    }
+
+    #[inline]
+    pub fn heap_bytes(&self) -> usize {
+        alloc_size(prefix_len(self.len()) + self.len())
+    }
+
+    #[inline]
+    pub fn prefetch(&self) {
+        prefetch(self.0.as_ptr());
+    }
+}
+
+impl Deref for ThinBytes {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        let (start, len) = self.contents();
+        // SAFETY: `concat` initialised these bytes, and `self` owns them.
+        unsafe { slice::from_raw_parts(start, len) }
+    }
+}
+
+impl DerefMut for ThinBytes {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [u8] {
+        let (start, len) = self.contents();
+        // SAFETY: as in `deref`; the prefix is not part of the slice.
+        unsafe { slice::from_raw_parts_mut(start, len) }
+    }
+}
+
+impl Drop for ThinBytes {
+    fn drop(&mut self) {
+        // SAFETY: `concat` allocated it with the layout for this length.
+        unsafe { alloc::dealloc(self.0.as_ptr(), layout(self.len())) }
+    }
+}
+
+impl Clone for ThinBytes {
+    fn clone(&self) -> Self {
+        Self::new(self)
+    }
+}
+
+impl fmt::Debug for ThinBytes {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "\"{}\"", self.escape_ascii())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_round_up_to_their_class() {
+        let sizes = [0, 5, 9, 128, 129, 256, 257, 5136].map(alloc_size);
+        assert_eq!(sizes, [0, 8, 16, 128, 160, 256, 320, 6144]);
+    }
+
+    #[test]
+    fn thin_bytes_keep_any_length() {
+        for len in [0, 1, 253, 254, 255, 70_000] {
+            let bytes = ThinBytes::concat(&[b"k", &vec![7; len]]);
+            assert_eq!(*bytes.clone(), [&b"k"[..], &vec![7; len]].concat());
+        }
+    }
+}

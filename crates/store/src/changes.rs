@@ -1,0 +1,158 @@
+//! The log of what commands did to keys. The engine reads it after each command, to trip watches,
+//! wake blocked clients, and send notifications and invalidations. Nothing is logged while
+//! nobody looks.
+
+use slotwise_config::KeyspaceEvents;
+use slotwise_resp::{ArgRange, Arguments, Argv};
+
+/// A keyspace event, as in `notify-keyspace-events`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Event {
+    pub class: KeyspaceEvents,
+    pub name: &'static str,
+}
+
+macro_rules! event_classes {
+    ($($constructor:ident => $class:ident,)*) => {$(
+        pub const fn $constructor(name: &'static str) -> Self {
+            Self { class: KeyspaceEvents::$class, name }
+        }
+    )*};
+}
+
+impl Event {
+    event_classes! {
+        generic => GENERIC,
+        string => STRING,
+        list => LIST,
+        set => SET,
+        hash => HASH,
+        zset => ZSET,
+        stream => STREAM,
+        module => MODULE,
+    }
+
+    pub const DEL: Self = Self::generic("del");
+    pub const NEW: Self = Self { class: KeyspaceEvents::NEW, name: "new" };
+    pub const OVERWRITTEN: Self = Self { class: KeyspaceEvents::OVERWRITTEN, name: "overwritten" };
+    pub const TYPE_CHANGED: Self =
+        Self { class: KeyspaceEvents::TYPE_CHANGED, name: "type_changed" };
+    pub const EXPIRED: Self = Self { class: KeyspaceEvents::EXPIRED, name: "expired" };
+    pub const KEY_MISS: Self = Self { class: KeyspaceEvents::KEY_MISS, name: "keymiss" };
+}
+
+/// What happened to a key.
+#[derive(Clone, Copy, Debug)]
+pub struct KeyChange<'a> {
+    pub db: usize,
+    pub key: &'a [u8],
+    /// Whether watches trip and cached copies go stale.
+    pub modified: bool,
+    pub event: Option<Event>,
+    /// The fields concerned, if subkey notifications are on.
+    pub subkeys: Argv<'a>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Change<'a> {
+    Key(KeyChange<'a>),
+    /// One database was emptied, or all were.
+    Flushed(Option<usize>),
+    Swapped(usize, usize),
+}
+
+#[derive(Clone, Debug)]
+enum Record {
+    Key { db: usize, names: ArgRange, modified: bool, event: Option<Event> },
+    Flushed(Option<usize>),
+    Swapped(usize, usize),
+}
+
+const SUBKEY_CHANNELS: KeyspaceEvents = KeyspaceEvents::SUBKEYSPACE
+    .union(KeyspaceEvents::SUBKEYEVENT)
+    .union(KeyspaceEvents::SUBKEYSPACE_ITEM)
+    .union(KeyspaceEvents::SUBKEYSPACE_EVENT);
+
+/// Buffer space that the log keeps between commands.
+const KEPT_BYTES: usize = 16 << 10;
+
+#[derive(Debug, Default)]
+pub struct Changes {
+    records: Vec<Record>,
+    names: Arguments,
+    /// Whether all changes are logged. Events of the classes in `events` are in any case.
+    pub observed: bool,
+    pub events: KeyspaceEvents,
+}
+
+impl Changes {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.records.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Change<'_>> {
+        self.records.iter().map(|record| match record.clone() {
+            Record::Key { db, names, modified, event } => {
+                let names = self.names.argv(names);
+                Change::Key(KeyChange {
+                    db,
+                    key: names.at(0),
+                    modified,
+                    event,
+                    subkeys: names.skip(1),
+                })
+            }
+            Record::Flushed(db) => Change::Flushed(db),
+            Record::Swapped(a, b) => Change::Swapped(a, b),
+        })
+    }
+
+    /// Moves the records into `other`, which loses its own.
+    pub fn drain_into(&mut self, other: &mut Self) {
+        other.records.clear();
+        other.records.shrink_to(KEPT_BYTES / size_of::<Record>());
+        other.names.clear(KEPT_BYTES);
+        std::mem::swap(&mut self.records, &mut other.records);
+        std::mem::swap(&mut self.names, &mut other.names);
+    }
+
+    #[inline]
+    pub(crate) fn wants_subkeys(&self) -> bool {
+        self.events.intersects(SUBKEY_CHANNELS)
+    }
+
+    #[inline]
+    pub(crate) fn key(&mut self, db: usize, key: &[u8], modified: bool, event: Option<Event>) {
+        self.key_with(db, key, modified, event, std::iter::empty::<&[u8]>());
+    }
+
+    #[inline]
+    pub(crate) fn key_with(
+        &mut self,
+        db: usize,
+        key: &[u8],
+        modified: bool,
+        event: Option<Event>,
+        subkeys: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) {
+        let class = event.map_or(KeyspaceEvents::empty(), |event| event.class);
+        let wakes = modified || KeyspaceEvents::ALL.intersects(class);
+        if (self.observed && wakes) || self.events.intersects(class) {
+            let first = self.names.len();
+            self.names.push(key);
+            if self.wants_subkeys() {
+                subkeys.into_iter().for_each(|subkey| self.names.push(subkey.as_ref()));
+            }
+            self.records.push(Record::Key { db, names: first..self.names.len(), modified, event });
+        }
+    }
+
+    pub(crate) fn flushed(&mut self, db: Option<usize>) {
+        self.records.push(Record::Flushed(db));
+    }
+
+    pub(crate) fn swapped(&mut self, a: usize, b: usize) {
+        self.records.push(Record::Swapped(a, b));
+    }
+}

@@ -1,0 +1,83 @@
+//! A key and its value, for reading.
+
+use crate::db::Entry;
+use crate::{Stored, Str, UnixMillis, Value, WrongType, usage};
+
+#[derive(Clone, Copy)]
+pub struct Item<'a>(pub(super) Entry<'a>);
+
+/// A value and its deadline, apart from any key.
+#[derive(Clone)]
+pub struct Record {
+    pub value: Value,
+    pub deadline: Option<UnixMillis>,
+    /// Whether a string was edited in place; see [`Item::is_raw`].
+    pub raw: bool,
+}
+
+impl<T: Into<Value>> From<T> for Record {
+    fn from(value: T) -> Self {
+        Self { value: value.into(), deadline: None, raw: false }
+    }
+}
+
+impl<'a> Item<'a> {
+    #[inline]
+    pub fn key(self) -> &'a [u8] {
+        self.0.key()
+    }
+
+    #[inline]
+    pub fn deadline(self) -> Option<UnixMillis> {
+        self.0.deadline()
+    }
+
+    #[inline]
+    pub fn string(self) -> Result<Str<'a>, WrongType> {
+        match self.0.value() {
+            None => Ok(Str::Bytes(self.0.inline())),
+            Some(value) => value.blob().map(Str::Blob).ok_or(WrongType),
+        }
+    }
+
+    #[inline]
+    pub fn collection<T: Stored>(self) -> Result<&'a T, WrongType> {
+        self.0.value().and_then(T::of).ok_or(WrongType)
+    }
+
+    /// The value, unless it is a string that is short enough to lie in the entry.
+    pub fn value(self) -> Option<&'a Value> {
+        self.0.value()
+    }
+
+    pub fn type_name(self) -> &'static str {
+        self.0.value().map_or("string", Value::type_name)
+    }
+
+    /// Whether it is a string that was edited in place, whose encoding Redis calls `raw`.
+    pub fn is_raw(self) -> bool {
+        self.0.is_raw()
+    }
+
+    pub fn idle_seconds(self, now: UnixMillis) -> u32 {
+        usage::idle_seconds(self.0.usage(), now)
+    }
+
+    /// The memory of the key and its value.
+    pub fn used_bytes(self) -> usize {
+        self.0.block_bytes() + self.0.outside_bytes(Value::heap_bytes)
+    }
+
+    /// A copy of the value and deadline.
+    pub fn to_record(self) -> Record {
+        let inline = || Value::String(Str::Bytes(self.0.inline()).to_blob());
+        let value = self.0.value().map_or_else(inline, Value::clone);
+        Record { value, deadline: self.deadline(), raw: self.is_raw() }
+    }
+
+    /// Whether it is past its deadline, though not yet reclaimed.
+    #[inline]
+    pub(super) fn is_expired(self, now: UnixMillis) -> bool {
+        self.deadline().is_some_and(|deadline| deadline < now)
+    }
+}

@@ -1,0 +1,109 @@
+//! Operations on whole databases. They cover the shards that are held, which should be all.
+
+use super::{Garbage, Item, Keyspace};
+use crate::db::Db;
+use crate::{DbSize, ShardId};
+
+/// A SCAN cursor is a shard's number above a cursor into its dict.
+const CURSOR_SHARD_SHIFT: u32 = 32;
+/// How many expired keys RANDOMKEY reclaims before it settles for one of them.
+const RANDOM_KEY_TRIES: usize = 10_000;
+
+impl Keyspace {
+    fn slices(&self, db: usize) -> impl Iterator<Item = &Db> {
+        self.held.iter().filter_map(move |shard| shard.dbs.get(db))
+    }
+
+    /// One more than the highest database that may have keys.
+    pub fn dbs_in_use(&self) -> usize {
+        self.held.iter().map(|shard| shard.dbs.len()).max().unwrap_or(0)
+    }
+
+    /// Counts the keys of `db`, including expired ones that are not yet reclaimed.
+    pub fn size(&self, db: usize) -> DbSize {
+        self.slices(db).fold(DbSize::default(), |sum, db| DbSize {
+            keys: sum.keys + db.len(),
+            volatile: sum.volatile + db.deadlines().0,
+            deadline_sum: sum.deadline_sum + db.deadlines().1,
+        })
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Item<'_>> {
+        let items = self.slices(self.db).flat_map(Db::iter).map(Item);
+        items.filter(|item| !item.is_expired(self.now))
+    }
+
+    /// The shard in which a scan goes on. Cursor 0 starts in the first, and may need them all.
+    pub fn shard_of_cursor(cursor: u64) -> ShardId {
+        ShardId::new((cursor >> CURSOR_SHARD_SHIFT).min(u16::MAX.into()) as usize)
+    }
+
+    /// Visits about `count` keys from `cursor` on, and returns the next cursor, 0 at the end.
+    pub fn scan<'a>(
+        &'a self,
+        mut cursor: u64,
+        count: usize,
+        mut visit: impl FnMut(Item<'a>),
+    ) -> u64 {
+        let mut seen = 0;
+        while let Some(position) = self.position_of(Self::shard_of_cursor(cursor)) {
+            let base = cursor >> CURSOR_SHARD_SHIFT << CURSOR_SHARD_SHIFT;
+            if let Some(db) = self.held[position].dbs.get(self.db).filter(|db| db.len() > 0) {
+                if seen >= count {
+                    break;
+                }
+                let next = db.scan(cursor - base, count - seen, |entry| {
+                    seen += 1;
+                    if !Item(entry).is_expired(self.now) {
+                        visit(Item(entry));
+                    }
+                });
+                if next != 0 {
+                    return base + next;
+                }
+            }
+            cursor = base + (1 << CURSOR_SHARD_SHIFT);
+        }
+        if Self::shard_of_cursor(cursor).index() < self.map.shard_count() { cursor } else { 0 }
+    }
+
+    pub fn random_key(&mut self, rng: &mut fastrand::Rng) -> Option<Vec<u8>> {
+        let mut tries = 1..RANDOM_KEY_TRIES;
+        loop {
+            let mut rank = rng.choice(0..self.size(self.db).keys)?;
+            let mut slices = self.slices(self.db);
+            let db =
+                slices.find(|db| rank.checked_sub(db.len()).map(|rest| rank = rest).is_none())?;
+            let key = db.random(rng)?.key().to_vec();
+            drop(slices);
+            if tries.next().is_none() || self.contains(&key) {
+                return Some(key);
+            }
+        }
+    }
+
+    /// Empties one database, or all. With `lazily`, the memory is freed in the background.
+    pub fn flush(&mut self, db: Option<usize>, lazily: bool) {
+        for shard in &mut self.held {
+            let dbs = shard.dbs.iter_mut().enumerate();
+            for (_, slice) in dbs.filter(|(index, _)| db.is_none_or(|db| db == *index)) {
+                let old = std::mem::replace(slice, Db::new(self.now));
+                if lazily && old.len() > 0 {
+                    self.garbage.push(Garbage { objects: old.len(), _contents: Box::new(old) });
+                }
+            }
+        }
+        self.changes.flushed(db);
+    }
+
+    /// The caller checks both against the `databases` setting.
+    pub fn swap_dbs(&mut self, a: usize, b: usize) {
+        for shard in &mut self.held {
+            shard.db_mut(a.max(b), self.now);
+            shard.dbs.swap(a, b);
+        }
+        if a != b {
+            self.changes.swapped(a, b);
+        }
+    }
+}

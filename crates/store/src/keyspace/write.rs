@@ -1,0 +1,108 @@
+//! The guard through which a collection is changed.
+
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+
+use super::KeyMut;
+use crate::{Event, Stored, UnixMillis, WrongType};
+
+/// Derefs to the collection. When dropped, it accounts for the memory, sets the timer for members
+/// that expire, and removes the key, with a `del` event, if the collection was emptied.
+pub struct Write<'a, T: Stored> {
+    key: KeyMut<'a>,
+    bytes_before: usize,
+    deadline_before: Option<UnixMillis>,
+    /// The key was created for this guard, and nobody has been told yet.
+    fresh: bool,
+    collection: PhantomData<&'a mut T>,
+}
+
+impl<'a, T: Stored> Write<'a, T> {
+    #[inline]
+    pub(super) fn new(key: KeyMut<'a>, fresh: bool) -> Result<Self, WrongType> {
+        let value: &T = key.item().ok_or(WrongType)?.collection()?;
+        let (bytes_before, deadline_before) = (value.heap_bytes(), value.next_deadline());
+        Ok(Self { key, bytes_before, deadline_before, fresh, collection: PhantomData })
+    }
+
+    /// Reports a change: watches trip, cached copies go stale, and `event` is published.
+    #[inline]
+    pub fn changed(&mut self, event: Event) {
+        self.changed_fields(event, std::iter::empty::<&[u8]>());
+    }
+
+    /// Like [`Self::changed`], naming the fields. They are read only if [`Self::wants_fields`].
+    #[inline]
+    pub fn changed_fields(
+        &mut self,
+        event: Event,
+        fields: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) {
+        self.announce();
+        let KeyMut { keys, key, .. } = &mut self.key;
+        keys.changes.key_with(keys.db, key, true, Some(event), fields);
+    }
+
+    /// Whether subkey notifications are on.
+    #[inline]
+    pub fn wants_fields(&self) -> bool {
+        self.key.keys.changes.wants_subkeys()
+    }
+
+    /// Reports a change that has no event.
+    pub fn modified(&mut self) {
+        self.announce();
+        self.key.modified();
+    }
+
+    /// Publishes `event`, and lets blocked clients look again, but trips no watch.
+    pub fn notify(&mut self, event: Event) {
+        self.announce();
+        self.key.notify(event);
+    }
+
+    #[inline]
+    fn announce(&mut self) {
+        if std::mem::take(&mut self.fresh) {
+            self.key.notify(Event::NEW);
+        }
+    }
+}
+
+impl<T: Stored> Deref for Write<'_, T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        self.key.item().and_then(|item| item.collection().ok()).expect("the type was checked")
+    }
+}
+
+impl<T: Stored> DerefMut for Write<'_, T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        let value =
+            self.key.place.handle.and_then(|handle| self.key.db().entries.value_mut(handle));
+        value.and_then(T::of_mut).expect("the type was checked")
+    }
+}
+
+impl<T: Stored> Drop for Write<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        let value: &T = self;
+        let (bytes, deadline, void) = (value.heap_bytes(), value.next_deadline(), value.is_void());
+        self.key.db().resized(self.bytes_before, bytes);
+        if void {
+            self.key.delete();
+            if !self.fresh {
+                self.key.changed(Event::DEL);
+            }
+            return;
+        }
+        self.announce();
+        if deadline != self.deadline_before {
+            self.key.reschedule();
+        }
+    }
+}

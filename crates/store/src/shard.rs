@@ -1,0 +1,72 @@
+//! One shard: a slice of every database. It shares nothing, so it can move between threads.
+
+use crate::db::Db;
+use crate::{ShardId, UnixMillis};
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ShardStats {
+    pub hits: u64,
+    pub misses: u64,
+    pub expired_keys: u64,
+    pub expired_members: u64,
+}
+
+pub struct Shard {
+    pub(crate) id: ShardId,
+    /// The databases up to the highest that was ever selected here.
+    pub(crate) dbs: Vec<Db>,
+    /// No timer rings before this time.
+    pub(crate) next_due: UnixMillis,
+    pub stats: ShardStats,
+}
+
+/// The size of one database, on one shard or summed over several.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct DbSize {
+    pub keys: usize,
+    /// Keys that have a deadline.
+    pub volatile: usize,
+    pub deadline_sum: i128,
+}
+
+impl Shard {
+    pub fn new(id: ShardId) -> Self {
+        Self { id, dbs: Vec::new(), next_due: UnixMillis::NEVER, stats: ShardStats::default() }
+    }
+
+    pub fn id(&self) -> ShardId {
+        self.id
+    }
+
+    /// When keys may next need reclaiming.
+    #[inline]
+    pub fn next_due(&self) -> UnixMillis {
+        self.next_due
+    }
+
+    /// The memory of all keys, values and their indexes.
+    pub fn used_bytes(&self) -> usize {
+        self.dbs.iter().map(Db::used_bytes).sum()
+    }
+
+    /// What [`Self::used_bytes`] should be, counted afresh.
+    pub fn recount(&self) -> usize {
+        self.dbs.iter().map(Db::recount).sum()
+    }
+
+    #[inline]
+    pub(crate) fn db_mut(&mut self, db: usize, now: UnixMillis) -> &mut Db {
+        if db >= self.dbs.len() {
+            self.dbs.resize_with(db + 1, || Db::new(now));
+        }
+        &mut self.dbs[db]
+    }
+
+    /// Notes that a timer was set in `db`.
+    #[inline]
+    pub(crate) fn timer_set(&mut self, db: usize) {
+        if let Some((due, _)) = self.dbs[db].first_timer() {
+            self.next_due = self.next_due.min(due);
+        }
+    }
+}
