@@ -23,4 +23,5 @@ pub use value::{Collection, Stored, Str, Value, WrongType};
 // The value types, and what they are made of.
 pub mod bitmap;
 pub mod hyperloglog;
+pub mod list;
 pub mod listpack;

@@ -130,17 +130,16 @@ macro_rules! value_types {
 
 value_types! {
     // One line to a type, in the order of the alphabet.
+    List(crate::list::List),
 }
 
 impl Value {
     #[inline]
     pub(crate) fn blob(&self) -> Option<&Blob> {
-        #[allow(irrefutable_let_patterns)]
         if let Self::String(blob) = self { Some(blob) } else { None }
     }
 
     pub(crate) fn blob_mut(&mut self) -> Option<&mut Blob> {
-        #[allow(irrefutable_let_patterns)]
         if let Self::String(blob) = self { Some(blob) } else { None }
     }
 }

@@ -2,6 +2,8 @@
 
 use std::ops::Deref;
 
+use slotwise_resp::parse_i64;
+
 /// The longest decimal form of an `i64`, sign included.
 const MAX_DIGITS: usize = 20;
 
@@ -19,7 +21,7 @@ impl<'a> Element<'a> {
     #[inline]
     pub fn new(text: &'a [u8]) -> Self {
         match text.first() {
-            Some(b'0'..=b'9' | b'-') => canonical_int(text).map_or(Self::Bytes(text), Self::Int),
+            Some(b'0'..=b'9' | b'-') => parse_i64(text).map_or(Self::Bytes(text), Self::Int),
             _ => Self::Bytes(text),
         }
     }
@@ -93,21 +95,4 @@ impl AsRef<[u8]> for Text<'_> {
     fn as_ref(&self) -> &[u8] {
         self
     }
-}
-
-/// The integer that prints as exactly `text`, if there is one.
-fn canonical_int(text: &[u8]) -> Option<i64> {
-    let (negative, digits) = match text {
-        [b'0'] => return Some(0),
-        [b'-', digits @ ..] => (true, digits),
-        digits => (false, digits),
-    };
-    // Nineteen digits cannot overflow a `u64`.
-    if digits.len() >= MAX_DIGITS || !matches!(digits.first(), Some(b'1'..=b'9')) {
-        return None;
-    }
-    let magnitude = digits.iter().try_fold(0u64, |sum, byte| {
-        byte.is_ascii_digit().then(|| sum * 10 + u64::from(byte - b'0'))
-    })?;
-    if negative { 0i64.checked_sub_unsigned(magnitude) } else { magnitude.try_into().ok() }
 }

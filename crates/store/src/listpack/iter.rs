@@ -61,6 +61,26 @@ impl<'a> Iter<'a> {
         }
     }
 
+    /// The position of element number `index` of the `len` that are left, or the end. Walks from
+    /// the nearer side.
+    #[inline]
+    pub(crate) fn seek(mut self, index: usize, len: usize) -> Position {
+        if index > len / 2 {
+            self.skip_back(len.saturating_sub(index));
+            self.back()
+        } else {
+            self.skip_front(index);
+            self.front()
+        }
+    }
+
+    /// What is left, cut in two at `at`.
+    #[inline]
+    pub(crate) fn split_at(self, at: Position) -> (Self, Self) {
+        let (before, after) = self.rest.split_at(at.0 - self.front().0);
+        (Self { rest: before, end: at.0 }, Self { rest: after, end: self.end })
+    }
+
     /// The next `N` elements, such as a field and its value.
     #[inline]
     pub fn next_group<const N: usize>(&mut self) -> Option<[Element<'a>; N]> {

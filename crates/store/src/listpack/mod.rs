@@ -142,12 +142,8 @@ impl Listpack {
     /// The position of element number `index`, or the end. Walks from the nearer side.
     pub fn seek(&self, index: usize) -> Position {
         match self.counted() {
-            Some(len) if index > len / 2 => {
-                let mut all = self.iter();
-                all.skip_back(len.saturating_sub(index));
-                all.back()
-            }
-            _ => self.advance(self.start(), index),
+            Some(len) => self.iter().seek(index, len),
+            None => self.advance(self.start(), index),
         }
     }
 
