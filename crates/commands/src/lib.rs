@@ -35,8 +35,12 @@ macro_rules! families {
 }
 
 // One module and one line below to a family, in the order of the alphabet.
+mod bitmap;
+mod hyperloglog;
 mod string;
 
 families! {
+    bitmap,
+    hyperloglog,
     string,
 }
