@@ -25,3 +25,4 @@ pub mod bitmap;
 pub mod hyperloglog;
 pub mod list;
 pub mod listpack;
+pub mod stream;

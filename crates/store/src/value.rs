@@ -131,6 +131,7 @@ macro_rules! value_types {
 value_types! {
     // One line to a type, in the order of the alphabet.
     List(crate::list::List),
+    Stream(crate::stream::Stream),
 }
 
 impl Value {
