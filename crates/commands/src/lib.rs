@@ -36,11 +36,15 @@ macro_rules! families {
 
 // One module and one line below to a family, in the order of the alphabet.
 mod bitmap;
+mod bloom;
+mod count_min;
 mod hyperloglog;
 mod string;
 
 families! {
     bitmap,
+    bloom,
+    count_min,
     hyperloglog,
     string,
 }

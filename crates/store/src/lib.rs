@@ -25,4 +25,5 @@ pub mod bitmap;
 pub mod hyperloglog;
 pub mod list;
 pub mod listpack;
+pub mod sketch;
 pub mod stream;

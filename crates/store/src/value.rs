@@ -130,6 +130,8 @@ macro_rules! value_types {
 
 value_types! {
     // One line to a type, in the order of the alphabet.
+    Bloom(crate::sketch::Bloom),
+    CountMin(crate::sketch::CountMin),
     List(crate::list::List),
     Stream(crate::stream::Stream),
 }
