@@ -39,6 +39,7 @@ mod bitmap;
 mod bloom;
 mod count_min;
 mod hyperloglog;
+mod list;
 mod string;
 
 families! {
@@ -46,5 +47,6 @@ families! {
     bloom,
     count_min,
     hyperloglog,
+    list,
     string,
 }

@@ -1,5 +1,7 @@
 //! How large a list's packed pieces may be, and which of them are compressed.
 
+use slotwise_config::Settings;
+
 use crate::listpack;
 
 /// The size of a piece when the setting counts elements rather than bytes.
@@ -46,8 +48,9 @@ impl ListLimits {
     }
 }
 
-impl Default for ListLimits {
-    fn default() -> Self {
-        Self::new(-2, 0)
+impl From<&Settings> for ListLimits {
+    #[inline]
+    fn from(settings: &Settings) -> Self {
+        Self::new(settings.list_max_listpack_size, settings.list_compress_depth)
     }
 }

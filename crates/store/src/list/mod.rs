@@ -90,6 +90,13 @@ impl List {
         }
     }
 
+    /// A copy of the element at one end.
+    pub fn peek(&self, end: End) -> Option<Vec<u8>> {
+        let mut text = None;
+        self.for_each(end, 0, 1, |element| text = Some(element.to_vec()));
+        text
+    }
+
     /// The index of the first element equal to `text`.
     pub fn position(&self, text: &[u8]) -> Option<usize> {
         let (needle, mut index) = (Element::new(text), 0);

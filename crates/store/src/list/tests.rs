@@ -114,13 +114,13 @@ fn converts_at_the_limit_and_back_at_half() {
 fn a_long_list_costs_little_more_than_its_entries() {
     let count = 100_000;
     let entries = count * Element::new(b"member:00000000").encoded_len();
-    assert!(numbered(count, ListLimits::default()).heap_bytes() < entries + entries / 50);
+    assert!(numbered(count, ListLimits::new(-2, 0)).heap_bytes() < entries + entries / 50);
     assert!(numbered(count, ListLimits::new(-2, 1)).heap_bytes() < entries / 2);
 }
 
 #[test]
 fn a_drained_list_gives_its_memory_back() {
-    let limits = ListLimits::default();
+    let limits = ListLimits::new(-2, 0);
     let mut list = numbered(50_000, limits);
     (0..49_000).for_each(|_| list.shorten(End::Tail, 1, limits));
     assert!(list.heap_bytes() < 24 * list.len(), "{}", list.heap_bytes());
