@@ -5,12 +5,15 @@
 
 mod args;
 mod context;
+mod deadline;
 mod declare;
 mod error;
+pub mod long_double;
 mod scan;
 
 pub use args::{Args, Keyword};
 pub use context::{Block, Context};
+pub use deadline::TimeForm;
 pub use declare::{
     Category, Command, Family, FindKeys, Flags, FromArg, Group, Handler, KeyFinder, KeyFlags,
     KeySpec, Merge, Route, Scope,
@@ -38,12 +41,14 @@ macro_rules! families {
 mod bitmap;
 mod bloom;
 mod count_min;
+mod generic;
 mod hyperloglog;
 mod list;
 mod string;
 
 families! {
     bitmap,
+    generic,
     bloom,
     count_min,
     hyperloglog,

@@ -47,6 +47,19 @@ impl Keyspace {
 }
 
 impl KeyMut<'_> {
+    /// Deletes the key, if it exists, because it was given a deadline that has passed.
+    pub fn expire_now(&mut self) {
+        if self.delete_freeing(self.keys.settings.lazyfree_lazy_expire) {
+            self.changed(Event::DEL);
+        }
+    }
+
+    /// Stands for storing a value whose deadline has passed, which counts as an expiry.
+    pub fn store_expired(&mut self) {
+        self.keys.held[self.place.shard].stats.expired_keys += 1;
+        self.expire_now();
+    }
+
     fn expire_members(&mut self, limit: usize) -> usize {
         let (now, wants_names) = (self.keys.now, self.keys.changes.wants_subkeys());
         let Some(handle) = self.place.handle else { return 0 };
