@@ -26,4 +26,5 @@ pub mod hyperloglog;
 pub mod list;
 pub mod listpack;
 pub mod sketch;
+pub mod sorted_set;
 pub mod stream;

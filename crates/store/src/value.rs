@@ -133,6 +133,7 @@ value_types! {
     Bloom(crate::sketch::Bloom),
     CountMin(crate::sketch::CountMin),
     List(crate::list::List),
+    SortedSet(crate::sorted_set::SortedSet),
     Stream(crate::stream::Stream),
 }
 

@@ -78,6 +78,13 @@ enum Repr<'a> {
     Digits { digits: [u8; MAX_DIGITS], len: u8 },
 }
 
+impl<'a> From<&'a [u8]> for Text<'a> {
+    #[inline]
+    fn from(bytes: &'a [u8]) -> Self {
+        Self(Repr::Borrowed(bytes))
+    }
+}
+
 impl Deref for Text<'_> {
     type Target = [u8];
 
