@@ -7,6 +7,7 @@ mod dict;
 mod keyspace;
 mod shard;
 mod slot;
+mod table;
 mod time;
 mod usage;
 mod value;
@@ -22,9 +23,11 @@ pub use value::{Collection, Stored, Str, Value, WrongType};
 
 // The value types, and what they are made of.
 pub mod bitmap;
+pub mod hash;
 pub mod hyperloglog;
 pub mod list;
 pub mod listpack;
+pub mod set;
 pub mod sketch;
 pub mod sorted_set;
 pub mod stream;

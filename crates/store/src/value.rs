@@ -26,8 +26,9 @@ pub trait Collection: Clone + Send + 'static {
         None
     }
 
-    /// Removes up to `limit` members whose deadline is before `now`, and reports each. If fewer
-    /// than `limit` go, [`Self::next_deadline`] is no longer before `now`.
+    /// Removes up to `limit` members whose deadline is before `now`, or all of them from a packed
+    /// form, and reports each. If fewer than `limit` go, [`Self::next_deadline`] is no longer
+    /// before `now`; otherwise it hides the rest.
     fn expire_members(&mut self, _now: UnixMillis, _limit: usize, _gone: &mut dyn FnMut(&[u8])) {}
 }
 
@@ -132,7 +133,9 @@ value_types! {
     // One line to a type, in the order of the alphabet.
     Bloom(crate::sketch::Bloom),
     CountMin(crate::sketch::CountMin),
+    Hash(crate::hash::Hash),
     List(crate::list::List),
+    Set(crate::set::Set),
     SortedSet(crate::sorted_set::SortedSet),
     Stream(crate::stream::Stream),
 }

@@ -12,12 +12,24 @@ use crate::{Event, Stored, Str, UnixMillis, Value, WrongType};
 /// A string this long grows by an eighth at a time, rather than doubling.
 const SLOW_GROWTH_LEN: usize = 1 << 20;
 
-/// What becomes of a key's deadline when it gets a new string.
+/// What becomes of the deadline of a key or field when it gets a new value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Expiry {
     Never,
     Keep,
     At(UnixMillis),
+}
+
+impl Expiry {
+    /// The deadline of what had the deadline `old`.
+    #[inline]
+    pub(crate) fn applied_to(self, old: Option<UnixMillis>) -> Option<UnixMillis> {
+        match self {
+            Self::Never => None,
+            Self::Keep => old,
+            Self::At(deadline) => Some(deadline),
+        }
+    }
 }
 
 pub struct KeyMut<'a> {
@@ -74,11 +86,7 @@ impl<'a> KeyMut<'a> {
     /// Replaces whatever the key holds, as SET does.
     #[inline]
     pub fn set_string(&mut self, string: Str<'_>, expiry: Expiry) {
-        let deadline = match expiry {
-            Expiry::Never => None,
-            Expiry::Keep => self.deadline(),
-            Expiry::At(deadline) => Some(deadline),
-        };
+        let deadline = expiry.applied_to(self.deadline());
         self.announce("string");
         self.store(self.content(string), deadline, false);
     }

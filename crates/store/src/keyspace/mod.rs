@@ -25,6 +25,8 @@ use crate::{
 
 /// Values smaller than this are freed at once, which costs less than handing them over.
 const LAZY_FREE_MIN_BYTES: usize = 8 << 10;
+/// A lookup reclaims no more members than this, so that many expiring together cause no pause.
+const MEMBERS_EXPIRED_PER_LOOKUP: usize = 128;
 const NOT_HELD: u16 = u16::MAX;
 
 /// Something to drop away from the serving cores.
@@ -182,7 +184,7 @@ impl Keyspace {
         }
         let entry = db.entries.get(handle);
         if entry.is_timed() && entry.due().is_some_and(|due| due < self.now) {
-            return self.expire(key, place, usize::MAX).0;
+            return self.expire(key, place, MEMBERS_EXPIRED_PER_LOOKUP).0;
         }
         place
     }
@@ -190,6 +192,11 @@ impl Keyspace {
     #[inline]
     fn locate_to_read(&mut self, key: &[u8], touch: bool) -> Option<Item<'_>> {
         let place = self.locate(key, touch);
+        self.count_read(key, place)
+    }
+
+    #[inline]
+    fn count_read(&mut self, key: &[u8], place: Place) -> Option<Item<'_>> {
         let stats = &mut self.held[place.shard].stats;
         if place.handle.is_some() {
             stats.hits += 1;
@@ -234,6 +241,16 @@ impl Keyspace {
     #[inline]
     pub fn read<T: Stored>(&mut self, key: &[u8]) -> Result<Option<&T>, WrongType> {
         self.lookup(key).map(Item::collection).transpose()
+    }
+
+    /// Like [`Self::read`], but first reclaims every expired member, however many there are.
+    pub fn read_whole<T: Stored>(&mut self, key: &[u8]) -> Result<Option<&T>, WrongType> {
+        let mut place = self.locate(key, true);
+        let due = self.item_at(place).and_then(Item::value).and_then(Value::next_deadline);
+        if due.is_some_and(|due| due < self.now) {
+            place = self.expire(key, place, usize::MAX).0;
+        }
+        self.count_read(key, place).map(Item::collection).transpose()
     }
 
     /// Looks up several keys to read them side by side.

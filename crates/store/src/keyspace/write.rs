@@ -4,6 +4,8 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
 use super::KeyMut;
+use crate::hash::Hash;
+use crate::value::MEMBERS_EXPIRED;
 use crate::{Event, Stored, UnixMillis, WrongType};
 
 /// Derefs to the collection. When dropped, it accounts for the memory, sets the timer for members
@@ -65,6 +67,17 @@ impl<'a, T: Stored> Write<'a, T> {
     fn announce(&mut self) {
         if std::mem::take(&mut self.fresh) {
             self.key.notify(Event::NEW);
+        }
+    }
+}
+
+impl Write<'_, Hash> {
+    /// Reclaims a field if it has expired, before a write whose result depends on its absence.
+    #[inline]
+    pub fn reclaim(&mut self, field: &[u8]) {
+        if self.remove_lapsed(field) {
+            self.key.keys.held[self.key.place.shard].stats.expired_members += 1;
+            self.changed_fields(MEMBERS_EXPIRED, [field]);
         }
     }
 }
