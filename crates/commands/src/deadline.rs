@@ -52,6 +52,12 @@ impl TimeForm {
         let millis = deadline.since(origin).max(0);
         millis / unit + i64::from(millis % unit * 2 >= unit)
     }
+
+    /// A deadline in this form, rounded up, as that of a hash field is told.
+    pub fn express_rounding_up(self, deadline: UnixMillis, now: UnixMillis) -> i64 {
+        let (origin, unit) = self.scale(now);
+        deadline.plus(unit - 1).since(origin) / unit
+    }
 }
 
 impl Context<'_> {
@@ -64,6 +70,10 @@ impl Context<'_> {
     }
 
     pub fn invalid_expire_time(&self) -> Error {
-        Error::text(format_args!("ERR invalid expire time in '{}' command", self.command))
+        invalid_expire_time(self.command)
     }
+}
+
+pub fn invalid_expire_time(command: &str) -> Error {
+    Error::text(format_args!("ERR invalid expire time in '{command}' command"))
 }

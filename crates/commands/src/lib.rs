@@ -9,6 +9,7 @@ mod deadline;
 mod declare;
 mod error;
 pub mod long_double;
+mod sample;
 mod scan;
 
 pub use args::{Args, Keyword};
@@ -42,16 +43,20 @@ mod bitmap;
 mod bloom;
 mod count_min;
 mod generic;
+mod hash;
 mod hyperloglog;
 mod list;
+mod set;
 mod string;
 
 families! {
     bitmap,
-    generic,
     bloom,
     count_min,
+    generic,
+    hash,
     hyperloglog,
     list,
+    set,
     string,
 }
