@@ -4,9 +4,10 @@
 
 use std::ops::RangeInclusive;
 
-use slotwise_resp::{Argv, parse_f64, parse_i64};
+use slotwise_resp::{Argv, parse_i64};
 use slotwise_store::Str;
 
+use crate::long_double::parse_double;
 use crate::{Error, Result};
 
 #[derive(Clone, Debug)]
@@ -118,7 +119,7 @@ impl<'a> Args<'a> {
 
     #[inline]
     pub fn float(&mut self) -> Result<f64> {
-        parse_f64(self.bytes()?).ok_or(Error::NOT_A_FLOAT)
+        parse_double(self.bytes()?).ok_or(Error::NOT_A_FLOAT)
     }
 
     /// The next argument, if there is one: `while let Some(word) = args.keyword()`.

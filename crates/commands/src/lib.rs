@@ -8,7 +8,9 @@ mod context;
 mod deadline;
 mod declare;
 mod error;
+mod index;
 pub mod long_double;
+mod multi_pop;
 mod sample;
 mod scan;
 
@@ -43,10 +45,12 @@ mod bitmap;
 mod bloom;
 mod count_min;
 mod generic;
+mod geo;
 mod hash;
 mod hyperloglog;
 mod list;
 mod set;
+mod sorted_set;
 mod string;
 
 families! {
@@ -54,9 +58,11 @@ families! {
     bloom,
     count_min,
     generic,
+    geo,
     hash,
     hyperloglog,
     list,
     set,
+    sorted_set,
     string,
 }

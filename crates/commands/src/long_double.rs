@@ -6,8 +6,9 @@
 use std::fmt;
 use std::ops::{Add, Neg, Sub};
 
-use rustc_apfloat::ieee::X87DoubleExtended;
+use rustc_apfloat::ieee::{Double, X87DoubleExtended};
 use rustc_apfloat::{Float, Round, Status};
+use slotwise_resp::parse_f64;
 
 /// Longer text is not a number to Redis. This also bounds the work of parsing.
 const MAX_TEXT_LEN: usize = 5 * 1024 - 1;
@@ -29,10 +30,7 @@ impl LongDouble {
     /// Reads what C's `strtold` reads, infinity and hexadecimal included, but for NaN, surrounding
     /// space, and numbers too large or too small to hold.
     pub fn parse(text: &[u8]) -> Option<Self> {
-        let text = str::from_utf8(text).ok().filter(|text| text.len() <= MAX_TEXT_LEN)?;
-        let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
-        let magnitude = Self(parse_magnitude(unsigned)?);
-        Some(if text.starts_with('-') { -magnitude } else { magnitude })
+        parse_as_c(text).map(Self)
     }
 
     pub fn is_finite(self) -> bool {
@@ -40,9 +38,22 @@ impl LongDouble {
     }
 }
 
-fn parse_magnitude(text: &str) -> Option<X87DoubleExtended> {
+/// Reads a double as [`LongDouble::parse`] reads its wider kin.
+#[inline]
+pub fn parse_double(text: &[u8]) -> Option<f64> {
+    // The quick parser lacks only hexadecimal.
+    parse_f64(text).or_else(|| Some(f64::from_bits(parse_as_c::<Double>(text)?.to_bits() as u64)))
+}
+
+fn parse_as_c<F: Float>(text: &[u8]) -> Option<F> {
+    let text = str::from_utf8(text).ok().filter(|text| text.len() <= MAX_TEXT_LEN)?;
+    let magnitude: F = parse_magnitude(text.strip_prefix(['+', '-']).unwrap_or(text))?;
+    Some(if text.starts_with('-') { -magnitude } else { magnitude })
+}
+
+fn parse_magnitude<F: Float>(text: &str) -> Option<F> {
     if text.eq_ignore_ascii_case("inf") || text.eq_ignore_ascii_case("infinity") {
-        return Some(X87DoubleExtended::INFINITY);
+        return Some(F::INFINITY);
     }
     let hexadecimal = text.strip_prefix("0x").or(text.strip_prefix("0X"));
     let (body, radix, marks) = match hexadecimal {
@@ -59,7 +70,7 @@ fn parse_magnitude(text: &str) -> Option<X87DoubleExtended> {
     if !is_number([whole, fraction], radix) || !is_number([exponent_digits, ""], 10) {
         return None;
     }
-    let parse = |text: &str| X87DoubleExtended::from_str_r(text, Round::NearestTiesToEven).ok();
+    let parse = |text: &str| F::from_str_r(text, Round::NearestTiesToEven).ok();
     let parsed = match hexadecimal {
         Some(_) => parse(&format!("0x{digits}p{exponent}"))?,
         None => parse(text)?,

@@ -36,6 +36,14 @@ impl<'a> ScanOptions<'a> {
         Ok(options)
     }
 
+    /// The error for a word that is no option of this command.
+    pub fn refusal(word: Keyword) -> Error {
+        match word.as_str() {
+            "NOVALUES" => Error::new("ERR NOVALUES option can only be used in HSCAN"),
+            _ => Error::SYNTAX,
+        }
+    }
+
     pub fn matches(&self, name: &[u8]) -> bool {
         self.pattern.is_none_or(|pattern| glob::matches(pattern, name))
     }

@@ -50,8 +50,7 @@ fn scan(cx: &mut Context, args: &mut Args) -> Result<()> {
     let mut wanted_type = None;
     let options = ScanOptions::parse(args, |word, args| match word.as_str() {
         "TYPE" => args.bytes().map(|name| wanted_type = Some(name)),
-        "NOVALUES" => Err(Error::new("ERR NOVALUES option can only be used in HSCAN")),
-        _ => Err(Error::SYNTAX),
+        _ => Err(ScanOptions::refusal(word)),
     })?;
     let (mark, mut found) = (cx.reply.mark(), 0);
     let next = cx.keys.scan(cursor, options.count, |item| {

@@ -6,11 +6,10 @@ mod push;
 mod read;
 mod transfer;
 
-use std::ops::Range;
-
 use slotwise_store::list::{End, List};
 use slotwise_store::listpack::Element;
 
+use crate::index::resolve_range;
 use crate::prelude::*;
 
 pub const FAMILY: Family = Family {
@@ -37,14 +36,6 @@ fn parse_directed(args: &mut Args) -> Result<(End, usize)> {
 fn resolve_index(index: i64, len: usize) -> Option<usize> {
     let index = if index < 0 { index + len as i64 } else { index };
     usize::try_from(index).ok().filter(|&index| index < len)
-}
-
-/// The elements from `start` to `stop`, both included, that exist.
-fn resolve_range(start: i64, stop: i64, len: usize) -> Range<usize> {
-    let len = len as i64;
-    let absolute = |index: i64| if index < 0 { index + len } else { index };
-    let start = absolute(start).clamp(0, len);
-    start as usize..absolute(stop).saturating_add(1).clamp(start, len) as usize
 }
 
 /// Replies with up to `count` elements as bulk strings, after the first `skip` from one end.

@@ -5,6 +5,7 @@ use slotwise_store::list::{End, List, ListLimits};
 
 use super::{parse_end, reply_elements};
 use crate::Block;
+use crate::multi_pop::MultiPop;
 use crate::prelude::*;
 
 pub const COMMANDS: &[Command] = &[LPOP, RPOP, BLPOP, BRPOP, LMPOP, BLMPOP];
@@ -104,14 +105,8 @@ struct FirstOf<'a> {
 
 impl<'a> FirstOf<'a> {
     fn parse(args: &mut Args<'a>) -> Result<Self> {
-        let keys = args.integer_or(1..=i64::MAX, "ERR numkeys should be greater than 0")?;
-        let (keys, end) = (args.several(keys as usize)?, parse_end(args)?);
-        let mut count = 1;
-        if args.accept("COUNT") {
-            count = args.integer_or(1..=i64::MAX, "ERR count should be greater than 0")?;
-        }
-        args.end()?;
-        Ok(Self { keys, end, count: Some(count as usize) })
+        let MultiPop { keys, end, count } = MultiPop::parse(args, parse_end)?;
+        Ok(Self { keys, end, count: Some(count) })
     }
 
     /// Replies with the key and what it gave; returns false, with no reply, if no key exists.

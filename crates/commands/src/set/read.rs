@@ -85,10 +85,7 @@ fn sscan(cx: &mut Context, args: &mut Args) -> Result<()> {
     let (key, cursor) = (args.key()?, ScanOptions::cursor(args.bytes()?)?);
     let (mark, mut next, mut found) = (cx.reply.mark(), 0, 0);
     if let Some(set) = cx.keys.read::<Set>(key)? {
-        let options = ScanOptions::parse(args, |word, _| match word.as_str() {
-            "NOVALUES" => Err(Error::new("ERR NOVALUES option can only be used in HSCAN")),
-            _ => Err(Error::SYNTAX),
-        })?;
+        let options = ScanOptions::parse(args, |word, _| Err(ScanOptions::refusal(word)))?;
         next = set.scan(cursor, options.count, |member| {
             if options.matches(&member) {
                 cx.reply.bulk(member);

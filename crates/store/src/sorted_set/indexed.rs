@@ -92,10 +92,6 @@ impl Indexed {
         });
     }
 
-    pub fn random(&self, rng: &mut fastrand::Rng) -> Option<Member<'_>> {
-        self.dict.random(rng).map(|node| Member::new(node.member(), node.score()))
-    }
-
     pub fn scan<'a>(&'a self, cursor: u64, count: usize, mut visit: impl FnMut(Member<'a>)) -> u64 {
         let visit = |node: &'a Node| visit(Member::new(node.member(), node.score()));
         self.dict.scan(cursor, count, hash_of, visit)

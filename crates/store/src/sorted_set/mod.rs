@@ -163,17 +163,6 @@ impl SortedSet {
         })
     }
 
-    /// Any member, each with nearly the same chance.
-    pub fn random(&self, rng: &mut fastrand::Rng) -> Option<Member<'_>> {
-        match &self.0 {
-            Form::Packed(_) => {
-                let rank = rng.choice(0..self.len())?;
-                self.range(rank..rank + 1, Direction::Ascending).next()
-            }
-            Form::Indexed(set) => set.random(rng),
-        }
-    }
-
     /// As [`crate::Dict::scan`]. A packed set is visited whole, whatever the cursor.
     pub fn scan<'a>(&'a self, cursor: u64, count: usize, visit: impl FnMut(Member<'a>)) -> u64 {
         match &self.0 {
