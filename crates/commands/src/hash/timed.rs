@@ -119,15 +119,25 @@ fn hsetex(cx: &mut Context, args: &mut Args) -> Result<()> {
     if !allowed {
         return Ok(());
     }
-    let expiry = option.chosen.unwrap_or(Expiry::Never);
-    let is_past = matches!(expiry, Expiry::At(deadline) if deadline <= option.now);
-    hash.set_all(list.pairs(), if is_past { Expiry::Keep } else { expiry }, cx.config.into());
-    hash.changed_fields(SET, names.clone());
-    if is_past {
-        hash.make_timed();
-        change_each(&mut hash, names, DELETED, Hash::remove);
-    } else if let Expiry::At(_) = expiry {
-        hash.changed_fields(DEADLINE_SET, names);
+    let (expiry, limits) = (option.chosen.unwrap_or(Expiry::Never), cx.config.into());
+    let event = match expiry {
+        Expiry::At(deadline) if deadline <= option.now => {
+            // Each field is set and then removed, which can change the form of what is left.
+            hash.reserve(names.len(), limits);
+            hash.make_timed();
+            for (name, value) in list.pairs() {
+                hash.set(name, value, Expiry::Keep, limits);
+                hash.remove(name);
+            }
+            Some(DELETED)
+        }
+        _ => {
+            hash.set_all(list.pairs(), expiry, limits);
+            matches!(expiry, Expiry::At(_)).then_some(DEADLINE_SET)
+        }
+    };
+    for event in [SET].into_iter().chain(event) {
+        hash.changed_fields(event, names.clone());
     }
     Ok(())
 }

@@ -85,7 +85,7 @@ impl Hash {
 
     /// Leaves the packed form if it cannot hold `count` fields.
     #[inline]
-    fn reserve(&mut self, count: usize, limits: Limits) {
+    pub fn reserve(&mut self, count: usize, limits: Limits) {
         if count > limits.listpack_entries {
             self.unpack();
         }
