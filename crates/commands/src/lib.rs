@@ -50,6 +50,7 @@ mod hash;
 mod hyperloglog;
 mod list;
 mod set;
+mod sort;
 mod sorted_set;
 mod string;
 
@@ -63,6 +64,7 @@ families! {
     hyperloglog,
     list,
     set,
+    sort,
     sorted_set,
     string,
 }

@@ -1,0 +1,89 @@
+//! The arguments of SORT, and the keys that they name.
+
+use std::ops::Range;
+
+use super::pattern::Pattern;
+use crate::prelude::*;
+use crate::{KeyFlags, Scope};
+
+#[derive(Default)]
+pub(super) struct Options<'a> {
+    pub(super) by: Option<Pattern<'a>>,
+    /// Whether a BY with no star asks for the collection's own order.
+    pub(super) unsorted: bool,
+    pub(super) alpha: bool,
+    pub(super) descending: bool,
+    offset: usize,
+    count: Option<usize>,
+    pub(super) gets: Vec<Pattern<'a>>,
+    pub(super) store: Option<&'a [u8]>,
+}
+
+impl<'a> Options<'a> {
+    /// Reads what follows the key.
+    pub(super) fn parse(args: &mut Args<'a>, may_store: bool) -> Result<Self> {
+        let mut options = Self::default();
+        while let Some(word) = args.keyword() {
+            match word.as_str() {
+                "ASC" => options.descending = false,
+                "DESC" => options.descending = true,
+                "ALPHA" => options.alpha = true,
+                "LIMIT" if args.len() >= 2 => {
+                    options.offset = args.integer()?.try_into().unwrap_or(0);
+                    options.count = args.integer()?.try_into().ok();
+                }
+                "BY" => {
+                    let pattern = Pattern::new(args.bytes()?);
+                    options.unsorted |= !pattern.names_keys();
+                    options.by = Some(pattern);
+                }
+                "GET" => options.gets.push(Pattern::new(args.bytes()?)),
+                "STORE" if may_store => options.store = Some(args.key()?),
+                _ => return Err(Error::SYNTAX),
+            }
+        }
+        Ok(options)
+    }
+
+    /// The ranks that LIMIT keeps, of `len`.
+    pub(super) fn window(&self, len: usize) -> Range<usize> {
+        let start = self.offset.min(len);
+        start..start + self.count.unwrap_or(len).min(len - start)
+    }
+}
+
+/// Each option of a whole command that takes an operand, with that operand's index.
+fn operands(argv: Argv<'_>) -> impl Iterator<Item = (&'static str, usize)> {
+    let mut next = 2;
+    std::iter::from_fn(move || {
+        while next + 1 < argv.len() {
+            let word = argv.at(next);
+            next += 1;
+            for (name, count) in [("BY", 1), ("GET", 1), ("STORE", 1), ("LIMIT", 2)] {
+                if word.eq_ignore_ascii_case(name.as_bytes()) {
+                    next += count;
+                    return Some((name, next - count));
+                }
+            }
+        }
+        None
+    })
+}
+
+/// A pattern may name a key on any shard.
+pub(super) fn scope(argv: Argv<'_>) -> Scope {
+    let mut patterns = operands(argv).filter(|(name, _)| matches!(*name, "BY" | "GET"));
+    let anywhere = patterns.any(|(_, index)| Pattern::new(argv.at(index)).names_keys());
+    if anywhere { Scope::All } else { Scope::Keys }
+}
+
+pub(super) fn find_source(_: Argv<'_>, found: &mut dyn FnMut(usize, KeyFlags)) {
+    found(1, KeyFlags::RO | KeyFlags::ACCESS);
+}
+
+pub(super) fn find_source_and_store(argv: Argv<'_>, found: &mut dyn FnMut(usize, KeyFlags)) {
+    find_source(argv, found);
+    if let Some((_, index)) = operands(argv).filter(|(name, _)| *name == "STORE").last() {
+        found(index, KeyFlags::OW | KeyFlags::UPDATE);
+    }
+}
