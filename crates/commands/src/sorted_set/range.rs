@@ -71,11 +71,10 @@ impl<'a> Query<'a> {
         Ok(Self { key, bounds, direction, skip, take, with_scores })
     }
 
-    /// The members that it selects, listed in `order`.
     #[inline]
-    fn select<'s>(&self, set: &'s SortedSet, order: Direction) -> Iter<'s> {
+    fn select<'s>(&self, set: &'s SortedSet) -> Iter<'s> {
         let steps = self.skip..self.skip.saturating_add(self.take);
-        set.range(part_of(self.bounds.ranks(set), steps, self.direction), order)
+        set.range(part_of(self.bounds.ranks(set), steps, self.direction), self.direction)
     }
 }
 
@@ -128,7 +127,7 @@ fn read(cx: &mut Context, args: &mut Args, preset: Preset) -> Result<()> {
     let query = Query::parse(args, preset, true)?;
     let listing = Listing::new(query.with_scores, cx.reply);
     match cx.keys.read(query.key)? {
-        Some(set) => listing.all(cx.reply, query.select(set, query.direction)),
+        Some(set) => listing.all(cx.reply, query.select(set)),
         None => cx.reply.array(0),
     }
     Ok(())
@@ -145,8 +144,14 @@ const ZRANGESTORE: Command = Command::new("zrangestore", -5, zrangestore)
 
 fn zrangestore(cx: &mut Context, args: &mut Args) -> Result<()> {
     let (destination, query) = (args.key()?, Query::parse(args, None, false)?);
-    let members = cx.keys.read(query.key)?.map(|set| query.select(set, Ascending).collect());
-    let result = SortedSet::from_members(members.unwrap_or_default(), cx.config.into());
+    let (mut result, limits) = (SortedSet::default(), cx.config.into());
+    if let Some(members) = cx.keys.read(query.key)?.map(|set| query.select(set)) {
+        // Other ranges start out packed, as in Redis, which shows in the sign of a zero.
+        if let Bounds::Ranks(..) = query.bounds {
+            result.expect_batch(members.len(), limits);
+        }
+        members.for_each(|member| result.insert(&member.name, member.score(), limits));
+    }
     store(cx, destination, result, "zrangestore");
     Ok(())
 }
