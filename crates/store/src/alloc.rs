@@ -3,7 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::alloc::{self, Layout};
-use std::ops::{Deref, DerefMut};
+use std::ops::{Deref, DerefMut, Range};
 use std::ptr::NonNull;
 use std::{fmt, slice};
 
@@ -62,9 +62,21 @@ impl ThinBytes {
     /// The parts, one after the other.
     #[inline]
     pub fn concat(parts: &[&[u8]]) -> Self {
-        let len = parts.iter().map(|part| part.len()).sum();
+        Self::assemble(parts, 0, &[])
+    }
+
+    /// A copy in which `len` zeros stand in the place of `range`.
+    #[inline]
+    pub fn with_gap(&self, range: Range<usize>, len: usize) -> Self {
+        Self::assemble(&[&self[..range.start]], len, &self[range.end..])
+    }
+
+    /// The parts, then so many zeros, then `tail`.
+    #[inline]
+    fn assemble(parts: &[&[u8]], zeros: usize, tail: &[u8]) -> Self {
+        let len = parts.iter().fold(zeros.strict_add(tail.len()), |len, part| len + part.len());
         let layout = layout(len);
-        // SAFETY: the layout is not empty, and has room for the prefix and all of the parts.
+        // SAFETY: the layout is not empty, and has room for the prefix and all `len` bytes.
         unsafe {
             let Some(start) = NonNull::new(alloc::alloc(layout)) else {
                 alloc::handle_alloc_error(layout)
@@ -78,13 +90,15 @@ impl ThinBytes {
                 end.as_ptr().copy_from_nonoverlapping(part.as_ptr(), part.len());
                 end = end.add(part.len());
             }
+            end.write_bytes(0, zeros);
+            end.add(zeros).as_ptr().copy_from_nonoverlapping(tail.as_ptr(), tail.len());
             Self(start)
         }
     }
 
     #[inline]
     fn contents(&self) -> (*mut u8, usize) {
-        // SAFETY: `concat` wrote the prefix that this reads.
+        // SAFETY: `assemble` wrote the prefix that this reads.
         unsafe {
             let len = match self.0.read() {
                 LONG => self.0.add(1).cast::<usize>().read_unaligned(),
@@ -111,7 +125,7 @@ impl Deref for ThinBytes {
     #[inline]
     fn deref(&self) -> &[u8] {
         let (start, len) = self.contents();
-        // SAFETY: `concat` initialised these bytes, and `self` owns them.
+        // SAFETY: `assemble` initialised these bytes, and `self` owns them.
         unsafe { slice::from_raw_parts(start, len) }
     }
 }
@@ -127,7 +141,7 @@ impl DerefMut for ThinBytes {
 
 impl Drop for ThinBytes {
     fn drop(&mut self) {
-        // SAFETY: `concat` allocated it with the layout for this length.
+        // SAFETY: `assemble` allocated it with the layout for this length.
         unsafe { alloc::dealloc(self.0.as_ptr(), layout(self.len())) }
     }
 }

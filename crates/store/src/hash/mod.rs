@@ -15,7 +15,7 @@ use slotwise_config::Settings;
 use table::FieldTable;
 
 use crate::listpack::Text;
-use crate::{Collection, Expiry, UnixMillis, alloc_size};
+use crate::{Collection, Expiry, UnixMillis};
 
 /// How large the packed form may be.
 #[derive(Clone, Copy, Debug)]
@@ -108,7 +108,7 @@ impl Hash {
                 Form::Table(table) => return table.set(name, value, expiry),
                 Form::Packed(packed)
                     if name.len().max(value.len()) <= limits.listpack_value
-                        && packed.pack.can_grow_by(name.len() + value.len()) =>
+                        && packed.can_grow_by(name.len() + value.len()) =>
                 {
                     let added = packed.set(name, value, expiry);
                     self.reserve(self.len(), limits);
@@ -205,9 +205,9 @@ impl Collection for Hash {
     const TYPE_NAME: &'static str = "hash";
 
     fn encoding(&self) -> &'static str {
-        match self.0 {
-            Form::Packed(Packed { timed: false, .. }) => "listpack",
-            Form::Packed(Packed { timed: true, .. }) => "listpackex",
+        match &self.0 {
+            Form::Packed(packed) if packed.is_timed() => "listpackex",
+            Form::Packed(_) => "listpack",
             Form::Table(_) => "hashtable",
         }
     }
@@ -215,7 +215,7 @@ impl Collection for Hash {
     #[inline]
     fn heap_bytes(&self) -> usize {
         match &self.0 {
-            Form::Packed(packed) => alloc_size(packed.pack.as_bytes().len()),
+            Form::Packed(packed) => packed.heap_bytes(),
             Form::Table(table) => table.heap_bytes(),
         }
     }

@@ -1,6 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::*;
+use crate::{Keyspace, Shard, ShardId, SlotMap};
 
 const LIMITS: Limits = Limits { listpack_entries: 16, listpack_value: 300 };
 
@@ -78,4 +79,42 @@ fn a_field_set_after_the_clock_went_back_is_found() {
     hash.expire_members(UnixMillis(5000), 1, &mut |_| {});
     hash.set(b"brief", b"2", Expiry::At(UnixMillis(2000)), limits);
     assert_eq!(hash.get(b"brief").as_deref(), Some(&b"2"[..]));
+}
+
+#[test]
+fn three_short_fields_take_64_bytes() {
+    let mut hash = Hash::default();
+    for (name, value) in
+        [("name", "Ada Lovelace"), ("email", "countess@example.org"), ("visits", "42")]
+    {
+        hash.set(name.as_bytes(), value.as_bytes(), Expiry::Never, LIMITS);
+    }
+    assert_eq!(hash.heap_bytes(), 64);
+}
+
+#[test]
+fn a_lookup_reclaims_some_expired_fields_and_hides_the_rest() {
+    let mut keys = Keyspace::new(SlotMap::new(1), Default::default());
+    keys.attach(Box::new(Shard::new(ShardId::new(0))));
+    let mut hash = keys.write_or_create::<Hash>(b"h").unwrap();
+    hash.set(b"lasting", b"1", Expiry::Never, LIMITS);
+    for number in 0..1000 {
+        hash.set(&text(number), b"1", Expiry::At(UnixMillis(100 + number as i64)), LIMITS);
+    }
+    drop(hash);
+
+    keys.set_now(UnixMillis(5000));
+    let mut hash = keys.write::<Hash>(b"h").unwrap().unwrap();
+    let len = hash.len();
+    assert!((500..1000).contains(&len));
+    assert_eq!(scanned(&hash).len(), 1);
+    assert!(hash.get(&text(999)).is_none());
+    hash.reclaim(&text(999));
+    hash.reclaim(b"lasting");
+    assert_eq!(hash.len(), len - 1);
+    drop(hash);
+
+    assert_eq!(keys.read_whole(b"h").unwrap().map(Hash::len), Some(1));
+    let shard = keys.detach().unwrap();
+    assert_eq!((shard.stats.expired_members, shard.used_bytes()), (1000, shard.recount()));
 }

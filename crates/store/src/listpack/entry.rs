@@ -183,7 +183,7 @@ pub(crate) fn read(bytes: &[u8]) -> (Element<'_>, usize) {
 ///
 /// Relies on every entry being in its shortest encoding: equal elements have equal tags.
 #[inline]
-pub(super) fn find(entries: &[u8], needle: Element, skip: usize) -> Option<usize> {
+pub(crate) fn find(entries: &[u8], needle: Element, skip: usize) -> Option<usize> {
     let Encoded { tag, extra, payload, .. } = Encoded::new(needle);
     // Names in one collection tend to share a prefix, so the last byte tells them apart soonest.
     let last = payload.last().map(|byte| (extra + payload.len(), byte));
