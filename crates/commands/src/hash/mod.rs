@@ -8,6 +8,7 @@ mod write;
 
 use slotwise_store::Write;
 use slotwise_store::hash::Hash;
+use slotwise_store::listpack::Text;
 
 use crate::prelude::*;
 
@@ -20,6 +21,14 @@ const SET: Event = Event::hash("hset");
 const DELETED: Event = Event::hash("hdel");
 const DEADLINE_SET: Event = Event::hash("hexpire");
 const DEADLINE_CLEARED: Event = Event::hash("hpersist");
+
+/// One long value can be asked for any number of times, so this heeds the reply's budget.
+#[inline]
+fn reply_value(reply: &mut Reply, value: Option<Text>) {
+    if !reply.is_over_budget() {
+        reply.bulk_or_null(value);
+    }
+}
 
 /// Runs `change` on each field, and fires `event` for those of which it returns true. Counts them.
 fn change_each<'a>(

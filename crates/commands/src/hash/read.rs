@@ -3,6 +3,7 @@
 use slotwise_store::Keyspace;
 use slotwise_store::hash::{Field, Hash};
 
+use super::reply_value;
 use crate::ScanOptions;
 use crate::prelude::*;
 use crate::sample::Sample;
@@ -18,7 +19,7 @@ const HGET: Command = Command::new("hget", 3, hget)
 fn hget(cx: &mut Context, args: &mut Args) -> Result<()> {
     let hash = cx.keys.read::<Hash>(args.key()?)?;
     for field in args {
-        cx.reply.bulk_or_null(hash.and_then(|hash| hash.get(field)));
+        reply_value(cx.reply, hash.and_then(|hash| hash.get(field)));
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use slotwise_store::hash::Hash;
 use slotwise_store::{Expiry, UnixMillis};
 
 use super::fields::{self, FieldList};
-use super::{DEADLINE_CLEARED, DEADLINE_SET, DELETED, SET, change_each};
+use super::{DEADLINE_CLEARED, DEADLINE_SET, DELETED, SET, change_each, reply_value};
 use crate::Keyword;
 use crate::deadline::TimeForm;
 use crate::prelude::*;
@@ -77,7 +77,7 @@ fn hgetex(cx: &mut Context, args: &mut Args) -> Result<()> {
     cx.reply.array(fields.len());
     change_each(&mut hash, fields.iter(), event, |hash, name| {
         let field = hash.field(name);
-        cx.reply.bulk_or_null(field.map(|field| field.value));
+        reply_value(cx.reply, field.map(|field| field.value));
         match (field.map(|field| field.deadline), expiry) {
             (None, _) | (_, Expiry::Keep) | (Some(None), Expiry::Never) => return false,
             (_, Expiry::Never) => hash.set_deadline(name, None),

@@ -115,18 +115,29 @@ impl FieldTable {
         });
         let handle = overwritten.unwrap_or_else(|| self.records.insert(probe, &parts));
         if let Some(deadline) = deadline {
-            self.deadlines.insert((deadline, handle));
-            // It is in the future, so it is before the horizon only if the clock was set back.
-            self.horizon = self.horizon.min(deadline);
+            self.note_deadline(handle, deadline);
         }
+    }
+
+    fn note_deadline(&mut self, handle: Handle, deadline: UnixMillis) {
+        self.deadlines.insert((deadline, handle));
+        // It is in the future, so it is before the horizon only if the clock was set back.
+        self.horizon = self.horizon.min(deadline);
     }
 
     /// The field exists.
     pub(super) fn set_deadline(&mut self, name: &[u8], deadline: Option<UnixMillis>) {
         let probe = self.records.probe(name);
         let Some(handle) = probe.found else { return };
-        let value = Records::contents(self.records.get(handle)).0.to_vec();
-        self.store(probe, name, &value, deadline);
+        match (Records::contents(self.records.get(handle)), deadline) {
+            ((_, Some(_)), Some(deadline)) => {
+                self.forget_deadline(handle);
+                let trailer = self.records.get_mut(handle).last_chunk_mut();
+                *trailer.expect("a whole record") = deadline.0.to_le_bytes();
+                self.note_deadline(handle, deadline);
+            }
+            ((value, _), _) => self.store(probe, name, &Vec::from(value), deadline),
+        }
     }
 
     #[inline]

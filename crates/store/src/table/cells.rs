@@ -100,6 +100,16 @@ impl Shelf {
         }
     }
 
+    fn get_mut(&mut self, index: usize) -> &mut [u8] {
+        match &mut self.contents {
+            Contents::Cells(cells) => {
+                let (len, rest) = cells.get_mut(index).split_at_mut(1);
+                &mut rest[..len[0].into()]
+            }
+            Contents::Boxed(strings, _) => &mut strings.get_mut(index)[0],
+        }
+    }
+
     fn push(&mut self, parts: &[&[u8]]) {
         match &mut self.contents {
             Contents::Cells(cells) => {
@@ -155,6 +165,10 @@ impl Cells {
     #[inline]
     pub(super) fn get(&self, handle: Handle) -> &[u8] {
         self.shelves[handle.shelf()].get(handle.index())
+    }
+
+    pub(super) fn get_mut(&mut self, handle: Handle) -> &mut [u8] {
+        self.shelves[handle.shelf()].get_mut(handle.index())
     }
 
     /// Changes a shelf, and accounts for its memory.

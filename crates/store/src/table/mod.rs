@@ -71,6 +71,11 @@ impl<L: Layout> Table<L> {
         self.cells.get(handle)
     }
 
+    /// The caller leaves the record's name as it is.
+    pub(crate) fn get_mut(&mut self, handle: Handle) -> &mut [u8] {
+        self.cells.get_mut(handle)
+    }
+
     /// Adds the record that `parts` make. It has the name that was probed, which is not in use.
     pub(crate) fn insert(&mut self, probe: Probe, parts: &[&[u8]]) -> Handle {
         let handle = self.cells.push(parts);
