@@ -52,6 +52,7 @@ mod list;
 mod set;
 mod sort;
 mod sorted_set;
+mod stream;
 mod string;
 
 families! {
@@ -66,5 +67,6 @@ families! {
     set,
     sort,
     sorted_set,
+    stream,
     string,
 }

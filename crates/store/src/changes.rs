@@ -48,6 +48,8 @@ pub struct KeyChange<'a> {
     pub key: &'a [u8],
     /// Whether watches trip and cached copies go stale.
     pub modified: bool,
+    /// Whether clients that are blocked on the key look again.
+    pub wakes: bool,
     pub event: Option<Event>,
     /// The fields concerned, if subkey notifications are on.
     pub subkeys: Argv<'a>,
@@ -63,7 +65,7 @@ pub enum Change<'a> {
 
 #[derive(Clone, Debug)]
 enum Record {
-    Key { db: usize, names: ArgRange, modified: bool, event: Option<Event> },
+    Key { db: usize, names: ArgRange, modified: bool, wakes: bool, event: Option<Event> },
     Flushed(Option<usize>),
     Swapped(usize, usize),
 }
@@ -93,12 +95,13 @@ impl Changes {
 
     pub fn iter(&self) -> impl Iterator<Item = Change<'_>> {
         self.records.iter().map(|record| match record.clone() {
-            Record::Key { db, names, modified, event } => {
+            Record::Key { db, names, modified, wakes, event } => {
                 let names = self.names.argv(names);
                 Change::Key(KeyChange {
                     db,
                     key: names.at(0),
                     modified,
+                    wakes,
                     event,
                     subkeys: names.skip(1),
                 })
@@ -144,7 +147,17 @@ impl Changes {
             if self.wants_subkeys() {
                 subkeys.into_iter().for_each(|subkey| self.names.push(subkey.as_ref()));
             }
-            self.records.push(Record::Key { db, names: first..self.names.len(), modified, event });
+            let names = first..self.names.len();
+            self.records.push(Record::Key { db, names, modified, wakes, event });
+        }
+    }
+
+    /// Logs an event that wakes nobody, or with none a wake-up alone.
+    pub(crate) fn signal(&mut self, db: usize, key: &[u8], event: Option<Event>) {
+        if event.map_or(self.observed, |event| self.events.intersects(event.class)) {
+            self.names.push(key);
+            let (names, wakes) = (self.names.len() - 1..self.names.len(), event.is_none());
+            self.records.push(Record::Key { db, names, modified: false, wakes, event });
         }
     }
 

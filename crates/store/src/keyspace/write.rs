@@ -63,6 +63,22 @@ impl<'a, T: Stored> Write<'a, T> {
         self.key.notify(event);
     }
 
+    /// Publishes `event`, and nothing else.
+    pub fn publish(&mut self, event: Event) {
+        self.signal(Some(event));
+    }
+
+    /// Lets blocked clients look again, and nothing else.
+    pub fn wake(&mut self) {
+        self.signal(None);
+    }
+
+    fn signal(&mut self, event: Option<Event>) {
+        self.announce();
+        let KeyMut { keys, key, .. } = &mut self.key;
+        keys.changes.signal(keys.db, key, event);
+    }
+
     #[inline]
     fn announce(&mut self) {
         if std::mem::take(&mut self.fresh) {

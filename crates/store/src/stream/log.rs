@@ -1,7 +1,10 @@
 //! A stream's entries, in nodes ordered by ID, and the counters that outlive the entries.
 //!
-//! Invariants: each node has a live entry; a node's entries lie between its base ID and the next
-//! node's; no live entry is above `last_id`. A full node has no spare capacity.
+//! Invariants: a node's live entries lie between its base ID and the next node's; no live entry
+//! and no base is above `last_id`; a full node has no spare capacity.
+//!
+//! Approximate trimming shows where nodes end, so they begin and go just as Redis's do. That can
+//! leave a node with no live entry at the threshold of a trim, until a later trim passes it.
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
@@ -109,7 +112,7 @@ impl Log {
     }
 
     pub fn first(&self) -> Option<Entry<'_>> {
-        self.nodes.first_key_value().and_then(|(base, node)| node.entries(*base).next())
+        self.nodes.iter().find_map(|(base, node)| node.entries(*base).next())
     }
 
     /// The ID of the first entry, or zero.
@@ -118,7 +121,7 @@ impl Log {
     }
 
     pub fn last(&self) -> Option<Entry<'_>> {
-        self.nodes.last_key_value().and_then(|(base, node)| node.entries(*base).next_back())
+        self.nodes.iter().rev().find_map(|(base, node)| node.entries(*base).next_back())
     }
 
     pub fn get(&self, id: StreamId) -> Option<Entry<'_>> {
@@ -187,7 +190,7 @@ impl Log {
     /// Whether there was such an entry.
     pub fn delete(&mut self, id: StreamId) -> bool {
         let Some((&base, _)) = self.nodes.range(..=id).next_back() else { return false };
-        let deleted = self.delete_in(base, |found| match found.cmp(&id) {
+        let deleted = self.delete_in(base, true, |found| match found.cmp(&id) {
             Ordering::Less => Verdict::Keep,
             Ordering::Equal => Verdict::Delete,
             Ordering::Greater => Verdict::Stop,
@@ -198,11 +201,16 @@ impl Log {
         deleted > 0
     }
 
-    fn delete_in(&mut self, base: StreamId, judge: impl FnMut(StreamId) -> Verdict) -> usize {
+    fn delete_in(
+        &mut self,
+        base: StreamId,
+        remove_if_emptied: bool,
+        judge: impl FnMut(StreamId) -> Verdict,
+    ) -> usize {
         let node = self.nodes.get_mut(&base).expect("the base of a node");
         let deleted = node.delete_where(base, judge);
         self.len -= deleted;
-        if node.live() == 0 {
+        if remove_if_emptied && deleted > 0 && node.live() == 0 {
             self.remove_node(base);
         }
         deleted
@@ -232,12 +240,12 @@ impl Log {
                 break;
             }
             from = Excluded(base);
-            if all_beyond && judge.is_none() {
+            if all_beyond && (judge.is_none() || node.live() == 0) {
                 self.remove_node(base);
                 continue;
             }
             let (mut len, mut stopped) = (self.len, false);
-            self.delete_in(base, |id| {
+            self.delete_in(base, all_beyond, |id| {
                 let verdict = match (trim.threshold, &mut judge) {
                     (Threshold::MaxLen(max), _) if len <= max => Verdict::Stop,
                     (Threshold::MinId(min), _) if id >= min => Verdict::Stop,
@@ -258,6 +266,9 @@ impl Log {
     /// Overwrites the counters. No entry may be above `last_id`.
     pub fn set_counters(&mut self, last_id: StreamId, added: u64, max_deleted_id: StreamId) {
         assert!(self.last().is_none_or(|entry| entry.id <= last_id), "stream IDs ascend");
+        while let Some((&base, _)) = self.nodes.range((Excluded(last_id), Unbounded)).next() {
+            self.remove_node(base);
+        }
         (self.last_id, self.entries_added, self.max_deleted_id) = (last_id, added, max_deleted_id);
     }
 

@@ -129,7 +129,7 @@ impl Node {
 
     /// The ID of the last entry, even if that is deleted.
     pub fn last_stored_id(&self, base: StreamId) -> StreamId {
-        self.stored_from(base, self.first_live).next_back().map_or(base, |entry| entry.id)
+        self.stored_from(base, 0).next_back().map_or(base, |entry| entry.id)
     }
 
     fn stored_from(&self, base: StreamId, offset: usize) -> Stored<'_> {

@@ -195,6 +195,20 @@ fn a_lag_that_is_known_is_the_number_of_undelivered_entries() {
 }
 
 #[test]
+fn an_entry_below_the_base_of_an_emptied_node_is_found() {
+    let (mut stream, id) = (Stream::default(), |ms| StreamId::new(ms, 0));
+    let add = |stream: &mut _, ms| append(stream, id(ms), &fields(&[("a", "")]), DEFAULT_LIMITS);
+    add(&mut stream, 5);
+    add(&mut stream, 9);
+    stream.log_mut().delete(id(9));
+    stream.trim(exact(Threshold::MinId(id(7))), References::Keep);
+    assert_eq!((stream.log().len(), stream.log().node_count()), (0, 1));
+    stream.log_mut().set_counters(id(1), 0, StreamId::ZERO);
+    add(&mut stream, 2);
+    assert!(stream.log().get(id(2)).is_some());
+}
+
+#[test]
 fn appends_seldom_reallocate() {
     let (mut stream, entry) = (Stream::default(), fields(&[("sensor", "temperature")]));
     let resizes = (1..=10_000).filter(|&ms| {
