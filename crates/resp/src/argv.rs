@@ -59,6 +59,12 @@ impl Arguments {
         self.blobs.push(blob);
     }
 
+    /// Appends the argument at `index` once more, without copying it.
+    #[inline]
+    pub fn repeat(&mut self, index: usize) {
+        self.spans.push(self.spans[index]);
+    }
+
     /// Appends all of `argv`, sharing its blobs.
     pub fn extend(&mut self, argv: Argv<'_>) -> ArgRange {
         let first = self.len();

@@ -18,6 +18,14 @@ pub struct Mark {
     blobs: usize,
 }
 
+impl Mark {
+    /// So many bytes further on, among which is no blob.
+    #[inline]
+    pub fn plus(self, bytes: usize) -> Self {
+        Self { bytes: self.bytes + bytes, ..self }
+    }
+}
+
 /// A stretch of encoded replies.
 pub enum Segment<'a> {
     Bytes(&'a [u8]),
@@ -260,17 +268,23 @@ impl Reply {
         self.len() == 0
     }
 
-    /// Allows `budget` more bytes before [`Self::is_over_budget`].
+    /// Whether it has allocated any memory.
+    #[inline]
+    pub fn has_buffer(&self) -> bool {
+        self.bytes.capacity() > 0
+    }
+
+    /// Allows `budget` more bytes before [`Self::is_over_budget`]. Blobs are free.
     #[inline]
     pub fn set_budget(&mut self, budget: usize) {
-        self.ceiling = self.len().saturating_add(budget);
+        self.ceiling = self.bytes.len().saturating_add(budget);
     }
 
     /// Whether the client will be cut off for this much output. A command whose reply is not
     /// bounded by the size of the data checks this as it goes, and just stops.
     #[inline]
     pub fn is_over_budget(&self) -> bool {
-        self.len() > self.ceiling
+        self.bytes.len() > self.ceiling
     }
 
     /// The bytes between two marks, leaving out any blobs.

@@ -1,0 +1,59 @@
+//! Blocked clients.
+//!
+//! A command that blocks leaves a waiter on each of its keys. Right after the unit that readies a
+//! key, whoever holds the shard runs the command again. Being served, timing out and disconnecting
+//! race for the waiter's lock, and only the first *settles* it, so no element is lost or doubled.
+
+mod serve;
+mod wait;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use hashbrown::HashMap;
+use parking_lot::Mutex;
+pub(crate) use serve::Waiters;
+use slotwise_commands::Block;
+use slotwise_resp::Arguments;
+pub(crate) use wait::Waiting;
+
+use crate::client::{Caller, ClientId};
+use crate::registry::Entry;
+
+/// Waiters are served in the order of their tickets.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Ticket(u64);
+
+pub(crate) struct Waiter {
+    ticket: Ticket,
+    pub caller: Caller,
+    entry: &'static Entry,
+    /// The request to run again.
+    argv: Arguments,
+    pub block: Block,
+    settled: Mutex<bool>,
+}
+
+/// The waiters that are not settled.
+#[derive(Default)]
+pub(crate) struct BlockedClients {
+    last_ticket: AtomicU64,
+    pub waiters: Mutex<HashMap<ClientId, Arc<Waiter>>>,
+}
+
+impl BlockedClients {
+    fn next_ticket(&self) -> Ticket {
+        Ticket(self.last_ticket.fetch_add(1, Ordering::Relaxed) + 1)
+    }
+
+    /// Settles the waiter if it is not yet, and if `attempt` then says so. Returns whether it did.
+    fn settle(&self, waiter: &Waiter, attempt: impl FnOnce() -> bool) -> bool {
+        let mut settled = waiter.settled.lock();
+        let settles = !*settled && attempt();
+        if settles {
+            *settled = true;
+            self.waiters.lock().remove(&waiter.caller.client.id);
+        }
+        settles
+    }
+}

@@ -1,0 +1,115 @@
+//! CONFIG and SHUTDOWN.
+
+use std::sync::Arc;
+
+use slotwise_commands::prelude::*;
+use slotwise_config::{Accepted, SetError};
+use slotwise_store::ShardStats;
+
+use crate::client::Ending;
+use crate::exec::{Exec, Local};
+use crate::registry::{Declaration, Handler, declare};
+
+pub(super) const COMMANDS: &[Declaration] = &[CONFIG, GET, SET, RESETSTAT, REWRITE, SHUTDOWN];
+
+const OPERATOR: u32 = ADMIN | NOSCRIPT | LOADING | STALE;
+const ON_ALL_NODES: &[&str] = &["request_policy:all_nodes", "response_policy:all_succeeded"];
+
+const CONFIG: Declaration =
+    Declaration::container("config").docs("2.0.0", "", "Reads and changes settings.");
+
+const GET: Declaration = declare("config|get", -3, Handler::Local(get)).flags(OPERATOR).docs(
+    "2.0.0",
+    "parameter [parameter ...]",
+    "Reads the settings whose names match the patterns.",
+);
+
+fn get(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
+    let found = local.settings().get(args);
+    reply.map(found.len());
+    for (name, value) in found {
+        reply.bulk(name);
+        reply.bulk(value);
+    }
+    Ok(())
+}
+
+const SET: Declaration =
+    declare("config|set", -4, Handler::Exclusive(set)).flags(OPERATOR).tips(ON_ALL_NODES).docs(
+        "2.0.0",
+        "parameter value [parameter value ...]",
+        "Changes settings: all of those given, or none.",
+    );
+
+fn set(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
+    let refusal = |error: SetError| Error::text(format_args!("ERR {error}"));
+    let old = &exec.core.policy.settings;
+    let Accepted { settings, notices } = old.set(args).map_err(refusal)?;
+    (exec.core.shared.system.reconfigure(old, &settings))
+        .map_err(|(name, reason)| refusal(SetError::Failed { name: name.into(), reason }))?;
+    notices.iter().for_each(|notice| log::info!("{notice}"));
+    exec.change_policy(|policy| policy.settings = Arc::new(settings));
+    reply.ok();
+    Ok(())
+}
+
+const RESETSTAT: Declaration = declare("config|resetstat", 2, Handler::Alone(reset_stats))
+    .flags(OPERATOR)
+    .on_all_shards()
+    .tips(ON_ALL_NODES)
+    .docs("2.0.0", "", "Sets the counters of INFO back to zero.");
+
+fn reset_stats(exec: &mut Exec<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
+    exec.core.shared.stats.iter().for_each(|stats| stats.reset());
+    exec.bench.keys.shards_mut().for_each(|shard| shard.stats = ShardStats::default());
+    reply.ok();
+    Ok(())
+}
+
+const REWRITE: Declaration = declare("config|rewrite", 2, Handler::Local(rewrite))
+    .flags(OPERATOR)
+    .tips(ON_ALL_NODES)
+    .docs("2.8.0", "", "Writes the current settings into the settings file.");
+
+fn rewrite(local: &mut Local<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
+    (local.core.shared.system.rewrite_settings(local.settings()))
+        .ok_or(Error::new("ERR The server is running without a config file"))?
+        .map_err(|error| Error::text(format_args!("ERR Rewriting config file: {error}")))?;
+    reply.ok();
+    Ok(())
+}
+
+const SHUTDOWN: Declaration = declare("shutdown", -1, Handler::Settled(shutdown))
+    .flags(OPERATOR | NO_MULTI | ALLOW_BUSY)
+    .docs("1.0.0", "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]", "Stops the server.");
+
+fn shutdown(local: &mut Local<'_>, args: &mut Args<'_>, _: &mut Reply) -> Result<()> {
+    let (mut nosave, mut save, mut force, mut now, mut abort) = Default::default();
+    while let Some(word) = args.keyword() {
+        *match word.as_str() {
+            "NOSAVE" => &mut nosave,
+            "SAVE" => &mut save,
+            "FORCE" => &mut force,
+            "NOW" => &mut now,
+            "ABORT" => &mut abort,
+            _ => return Err(Error::SYNTAX),
+        } = true;
+    }
+    if (save && nosave) || (abort && (save || nosave || force || now)) {
+        return Err(Error::SYNTAX);
+    }
+    if abort {
+        return Err(Error::new("ERR No shutdown in progress."));
+    }
+    if local.core.shared.is_busy() && !nosave {
+        return Err(crate::plan::BUSY);
+    }
+    if save && !force {
+        log::warn!("SHUTDOWN SAVE was refused: slotwise keeps data in memory only");
+        return Err(Error::new("ERR Errors trying to SHUTDOWN. Check logs."));
+    }
+    log::info!("Shutting down, as a client asked");
+    local.core.end(local.connection(), Ending::AfterOutput);
+    local.core.shared.system.shut_down();
+    Ok(())
+}

@@ -1,0 +1,171 @@
+//! One core: its clients, its rounds in flight, and the jobs waiting for its shard.
+//!
+//! Input and messages only plan and assemble. Commands that need a shard run in [`Core::tick`]
+//! alone, so a long script can let the core take input and messages while it runs.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use slab::Slab;
+use slotwise_resp::Reply;
+use slotwise_store::{ShardId, UnixMillis};
+
+use crate::client::{Client, Connection};
+use crate::exec::Workbench;
+use crate::message::{Body, Delivery, Job};
+use crate::order::Gate;
+use crate::plan::Errand;
+use crate::round::Rounds;
+use crate::shared::Policy;
+use crate::stats::Stats;
+use crate::transaction::Transaction;
+use crate::{Io, Message, Shared};
+
+pub struct Core {
+    /// The shard that it owns, which also names the core.
+    pub(crate) id: ShardId,
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) policy: Policy,
+    epoch: u64,
+    /// The time at the start of the latest tick.
+    pub(crate) now: UnixMillis,
+
+    pub(crate) clients: Slab<Client>,
+    /// Clients with input that can be planned now.
+    pub(crate) plannable: VecDeque<Connection>,
+    /// Clients that may have output to send, or need closing.
+    pub(crate) touched: Vec<Connection>,
+    /// When blocked or paused clients next need attention.
+    pub(crate) alarms: BTreeSet<(UnixMillis, Connection)>,
+    pub(crate) next_idle_check: UnixMillis,
+    /// Deliveries that overtook the round in which their client blocked.
+    pub(crate) early: Vec<Delivery>,
+    /// Work on shards that the engine itself has asked for, not yet planned.
+    pub(crate) errands: Vec<Errand>,
+    pub(crate) gate: Gate,
+
+    pub(crate) rounds: Rounds,
+    /// Jobs for its own shard, by stamp.
+    pub(crate) jobs: VecDeque<Job>,
+    /// Whether the first of `jobs` is worth trying.
+    pub(crate) jobs_stirred: bool,
+    /// Absent while a command runs.
+    pub(crate) workbench: Option<Box<Workbench>>,
+
+    pub(crate) scratch: Reply,
+    pub(crate) spare_outputs: Vec<Reply>,
+    pub(crate) spare_transaction: Option<Box<Transaction>>,
+}
+
+impl Core {
+    /// The core that owns shard `id`. `seed` drives its random choices.
+    pub fn new(shared: Arc<Shared>, id: ShardId, seed: u64) -> Self {
+        let (policy, epoch) = shared.policy();
+        Self {
+            id,
+            epoch,
+            now: shared.system.now(),
+            clients: Slab::new(),
+            plannable: VecDeque::new(),
+            touched: Vec::new(),
+            alarms: BTreeSet::new(),
+            next_idle_check: UnixMillis(0),
+            early: Vec::new(),
+            errands: Vec::new(),
+            gate: Gate::default(),
+            rounds: Rounds::new(shared.map),
+            jobs: VecDeque::new(),
+            jobs_stirred: false,
+            workbench: Some(Box::new(Workbench::new(shared.map, policy.settings.clone(), seed))),
+            scratch: Reply::default(),
+            spare_outputs: Vec::new(),
+            spare_transaction: None,
+            policy,
+            shared,
+        }
+    }
+
+    /// Takes a message from a core. All that have arrived are posted before new input is given.
+    pub fn post(&mut self, message: Message) {
+        match message.0 {
+            Body::Job(job) => self.queue_job(job),
+            Body::Done(round, shard, part) => self.part_done(round, shard, part),
+            Body::Lent(round, lane) => self.lane_arrived(round, lane),
+            Body::Docked => self.jobs_stirred = true,
+            Body::Released(round) => self.assemble(round),
+            Body::Deliver(deliveries) => deliveries.into_iter().for_each(|one| self.deliver(one)),
+            Body::Hold(client) => self.hold(client),
+            Body::Holding(connection) => self.holding(connection),
+            Body::Unhold => self.unhold(),
+            Body::Kill(client) => self.kill(client),
+        }
+    }
+
+    pub(crate) fn deliver(&mut self, delivery: Delivery) {
+        match delivery {
+            Delivery::Blocked(waiter, retry_at) => self.start_waiting(waiter, retry_at),
+            Delivery::Retry(waiter, at) => self.retry_waiter(waiter, at),
+            Delivery::Unblocked(client, reply) => self.unblocked(client, reply),
+            Delivery::Overflow(client) => self.overflowed(client),
+        }
+    }
+
+    /// Does all that can be done now, and hands the output to `io`.
+    pub fn tick(&mut self, io: &mut dyn Io) {
+        self.now = self.shared.system.now();
+        self.refresh_policy();
+        self.ring_alarms();
+        self.close_idle_clients();
+        self.plan_backlogs();
+        if self.workbench.is_some() {
+            self.plan_upkeep();
+            self.run_rounds(io);
+        }
+        self.answer_holds();
+        self.flush(io);
+    }
+
+    /// When the next tick is needed, if no input or message comes first.
+    pub fn next_tick(&self) -> UnixMillis {
+        if (!self.plannable.is_empty() && self.is_planning())
+            || !self.errands.is_empty()
+            || self.jobs_stirred
+            || self.rounds.have_work()
+        {
+            return UnixMillis(0);
+        }
+        let alarm = self.alarms.first().map_or(UnixMillis::NEVER, |(at, _)| *at);
+        alarm.min(self.upkeep_due()).min(self.idle_check_due())
+    }
+
+    #[inline]
+    pub(crate) fn refresh_policy(&mut self) {
+        if self.epoch != self.shared.epoch() {
+            (self.policy, self.epoch) = self.shared.policy();
+            self.recheck_paused_clients();
+        }
+    }
+
+    #[inline]
+    pub(crate) fn stats(&self) -> &Stats {
+        &self.shared.stats[self.id.index()]
+    }
+
+    fn ring_alarms(&mut self) {
+        while let Some(&(at, connection)) = self.alarms.first()
+            && at <= self.now
+        {
+            self.set_alarm(connection, UnixMillis::NEVER);
+            self.check_waiter(connection);
+            self.resume_if_paused(connection);
+        }
+    }
+
+    pub(crate) fn set_alarm(&mut self, connection: Connection, at: UnixMillis) {
+        let old = std::mem::replace(&mut self[connection].alarm, at);
+        self.alarms.remove(&(old, connection));
+        if at != UnixMillis::NEVER {
+            self.alarms.insert((at, connection));
+        }
+    }
+}

@@ -1,0 +1,280 @@
+//! Runs tasks on the shards that a core holds.
+
+mod local;
+mod observe;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+pub(crate) use local::Local;
+pub(crate) use observe::Observers;
+use slotwise_commands::{Args, Block, Context, Error, Result, Route};
+use slotwise_config::Settings;
+use slotwise_resp::{Argv, Reply};
+use slotwise_store::{Changes, Keyspace, SlotMap};
+
+use crate::client::{Caller, Session};
+use crate::message::Delivery;
+use crate::order::{Lane, Stamp};
+use crate::registry::{Entry, Handler};
+use crate::round::{Batch, Part, Task};
+use crate::shared::Policy;
+use crate::{Core, Io};
+
+/// How many tasks have their keys prefetched at once, and how many keys at most.
+const PREFETCH_TASKS: usize = 32;
+const PREFETCH_KEYS: usize = 320;
+/// How much reply a client may get from one part, if it has no output limit. Long strings are
+/// shared rather than copied, and do not count.
+const REPLY_BUDGET: usize = 2 << 30;
+
+/// What a core needs to run commands: the shards that it holds just now, and scratch space.
+pub(crate) struct Workbench {
+    pub keys: Keyspace,
+    /// In the order of `keys.shards()`.
+    #[expect(clippy::vec_box, reason = "they move in and out by pointer")]
+    pub observers: Vec<Box<Observers>>,
+    stamps: Vec<Stamp>,
+    settings: Arc<Settings>,
+    pub rng: fastrand::Rng,
+    /// Keys that have changed while a client waits for them.
+    pub ready: VecDeque<(usize, Box<[u8]>)>,
+    changes: Changes,
+    hashes: Vec<(usize, u64)>,
+}
+
+impl Workbench {
+    pub fn new(map: SlotMap, settings: Arc<Settings>, seed: u64) -> Self {
+        Self {
+            keys: Keyspace::new(map, settings.clone()),
+            observers: Vec::new(),
+            stamps: Vec::new(),
+            settings,
+            rng: fastrand::Rng::with_seed(seed),
+            ready: VecDeque::new(),
+            changes: Changes::default(),
+            hashes: Vec::new(),
+        }
+    }
+
+    #[inline]
+    fn configure(&mut self, settings: &Arc<Settings>) {
+        if !Arc::ptr_eq(&self.settings, settings) {
+            self.settings = settings.clone();
+            self.keys.configure(settings.clone());
+        }
+        self.keys.changes.events = settings.notify_keyspace_events;
+    }
+
+    /// Starts loading the keys of these tasks, so that their cache misses overlap.
+    fn prefetch(&mut self, batch: &Batch, tasks: &[Task]) {
+        self.hashes.clear();
+        for task in tasks {
+            let (argv, db) =
+                (batch.arguments.argv(task.argv.clone()), batch.callers[task.caller as usize].db);
+            let mut load =
+                |index| self.hashes.push((db, self.keys.prefetch_bucket(db, argv.at(index))));
+            match (task.entry.only_key, task.entry.route) {
+                (Some(index), _) => load(index),
+                (None, Route::Split(_)) if argv.len() < PREFETCH_KEYS => {
+                    task.entry.find_keys(argv, |index, _| load(index));
+                }
+                (None, _) => {}
+            }
+        }
+        self.hashes.iter().for_each(|&(db, hash)| self.keys.prefetch_entry(db, hash));
+    }
+}
+
+/// What the handler of an engine command that holds shards works with.
+pub(crate) struct Exec<'a> {
+    pub core: &'a mut Core,
+    pub io: &'a mut dyn Io,
+    pub bench: &'a mut Workbench,
+    /// Whose command is running. Change it with [`Self::act_for`].
+    pub caller: Caller,
+    deliveries: &'a mut Vec<(u32, Delivery)>,
+    /// The `order` of the running task.
+    order: u32,
+}
+
+impl Core {
+    /// Runs a part on these shards, which are in ascending order, and puts them back.
+    pub(crate) fn execute(
+        &mut self,
+        lanes: impl IntoIterator<Item = Lane>,
+        batch: &Batch,
+        part: &mut Part,
+        io: &mut dyn Io,
+    ) {
+        let mut bench = self.workbench.take().expect("a core runs one part at a time");
+        self.refresh_policy();
+        bench.configure(&self.policy.settings);
+        for Lane { stamp, shard, mut observers } in lanes {
+            observers.tasks_since_upkeep += part.tasks.len();
+            bench.stamps.push(stamp);
+            bench.keys.attach(shard);
+            bench.observers.push(observers);
+        }
+        bench.keys.set_now(batch.now);
+        bench.keys.changes.observed = bench.observers.iter().any(|shard| !shard.is_empty());
+        let Part { tasks, reply, ends, deliveries, .. } = part;
+        let caller = Caller::default();
+        let mut exec = Exec { core: self, io, bench: &mut bench, caller, deliveries, order: 0 };
+        exec.run_tasks(batch, tasks, reply, ends);
+        while let (Some(stamp), Some(shard), Some(observers)) =
+            (bench.stamps.pop(), bench.keys.detach(), bench.observers.pop())
+        {
+            self.dock(Lane { stamp, shard, observers });
+        }
+        bench.keys.garbage.drain(..).for_each(|garbage| self.shared.system.discard(garbage));
+        self.workbench = Some(bench);
+    }
+}
+
+impl Exec<'_> {
+    fn run_tasks(
+        &mut self,
+        batch: &Batch,
+        tasks: &[Task],
+        reply: &mut Reply,
+        ends: &mut Vec<slotwise_resp::Mark>,
+    ) {
+        let (mut caller, mut unit, mut clock) = (u32::MAX, u32::MAX, 0);
+        let budget = match self.core.policy.settings.client_output_buffer_limit.normal.hard {
+            0 => REPLY_BUDGET,
+            limit => limit,
+        };
+        for window in tasks.chunks(PREFETCH_TASKS) {
+            if tasks.len() > 1 || window[0].entry.only_key.is_none() {
+                self.bench.prefetch(batch, window);
+            }
+            clock = self.core.shared.system.nanos().max(clock);
+            for task in window {
+                if task.unit != unit {
+                    self.serve_waiters();
+                    unit = task.unit;
+                }
+                if task.caller != caller {
+                    caller = task.caller;
+                    self.act_for(batch.callers[caller as usize], reply);
+                    reply.set_budget(budget);
+                }
+                self.order = task.order;
+                let (argv, start) = (batch.arguments.argv(task.argv.clone()), reply.mark());
+                if let Some(block) = self.run(task.entry, argv, reply, task.can_block) {
+                    self.block(task.entry, argv, *block);
+                }
+                if reply.is_over_budget() {
+                    reply.truncate(start);
+                    reply.set_budget(0);
+                    self.deliver(Delivery::Overflow(self.caller.client));
+                }
+                ends.push(reply.mark());
+                let started = std::mem::replace(&mut clock, self.core.shared.system.nanos());
+                let (request, nanos) = (task.request.clone(), clock.saturating_sub(started));
+                if !request.is_empty() {
+                    let request = batch.arguments.argv(request);
+                    self.core.count_call(task.entry, request, self.caller.client.id, nanos);
+                } else if let Some(counters) = self.core.stats().of(task.entry) {
+                    counters.nanos.add(nanos);
+                }
+            }
+        }
+        self.serve_waiters();
+    }
+
+    /// Makes `caller` the one whose commands run, and whose protocol `reply` speaks.
+    #[inline]
+    pub fn act_for(&mut self, caller: Caller, reply: &mut Reply) {
+        self.caller = caller;
+        self.bench.keys.select(caller.db);
+        self.bench.keys.touching = !caller.no_touch;
+        reply.protocol = caller.protocol;
+    }
+
+    /// Runs a command inside a transaction or script, and counts it. Its arity has been checked.
+    pub fn call(&mut self, entry: &'static Entry, argv: Argv<'_>, reply: &mut Reply) {
+        let started = self.core.shared.system.nanos();
+        self.run(entry, argv, reply, false);
+        let nanos = self.core.shared.system.nanos().saturating_sub(started);
+        self.core.count_call(entry, argv, self.caller.client.id, nanos);
+    }
+
+    /// Runs a command's handler, and acts on what it changed. Returns what it blocks on, if so.
+    #[inline]
+    pub fn run(
+        &mut self,
+        entry: &'static Entry,
+        argv: Argv<'_>,
+        reply: &mut Reply,
+        can_block: bool,
+    ) -> Option<Box<Block>> {
+        let (mark, args) = (reply.mark(), &mut Args::new(argv.skip(entry.words)));
+        let result: Result<()> = match entry.handler {
+            Some(Handler::Data(handler)) => {
+                let Workbench { keys, rng, settings, .. } = self.bench;
+                let command = entry.name;
+                handler(
+                    &mut Context { keys, reply, config: settings, rng, command, can_block },
+                    args,
+                )
+            }
+            Some(
+                Handler::Ordered(handler) | Handler::Alone(handler) | Handler::Exclusive(handler),
+            ) => handler(self, args, reply),
+            Some(Handler::Local(handler) | Handler::Settled(handler)) => {
+                self.run_local(entry, handler, argv, reply);
+                Ok(())
+            }
+            None => Err(Error::arity(entry.name)),
+        };
+        let block = result.err().and_then(|error| self.core.fail(entry, error, mark, reply));
+        if !self.bench.keys.changes.is_empty() {
+            self.observe_changes();
+        }
+        block
+    }
+
+    /// Runs a handler that needs no shard, and then the errands that it asks for.
+    fn run_local(
+        &mut self,
+        entry: &'static Entry,
+        handler: crate::registry::LocalFn,
+        argv: Argv<'_>,
+        reply: &mut Reply,
+    ) {
+        let (mut caller, others) = (self.caller, self.core.errands.len());
+        Local { core: self.core, caller: &mut caller, entry }.run(handler, argv, reply);
+        self.act_for(caller, reply);
+        self.run_errands_from(others, reply);
+    }
+
+    /// Runs the errands that were asked for after the first `others`. Their shards are held.
+    pub fn run_errands_from(&mut self, others: usize, reply: &mut Reply) {
+        let caller = self.caller;
+        for errand in self.core.errands.split_off(others) {
+            self.act_for(errand.caller, reply);
+            self.run(errand.entry, errand.argv.all(), reply, false);
+        }
+        self.act_for(caller, reply);
+    }
+
+    /// Has something done to a client, once this round is over.
+    pub fn deliver(&mut self, delivery: Delivery) {
+        self.deliveries.push((self.order, delivery));
+    }
+
+    /// The caller's session. Only `Alone` and `Exclusive` commands that scripts cannot call may
+    /// ask, since only they are sure to be on the caller's core.
+    pub fn session(&mut self) -> &mut Session {
+        self.core.session_of(self.caller)
+    }
+
+    /// For `Exclusive` commands.
+    pub fn change_policy(&mut self, change: impl FnOnce(&mut Policy)) {
+        self.core.shared.change_policy(change);
+        self.core.refresh_policy();
+        self.bench.configure(&self.core.policy.settings);
+    }
+}

@@ -1,0 +1,64 @@
+//! Tells those who are interested in keys what a command did to them.
+
+use slotwise_store::{Change, KeyChange};
+
+use super::{Exec, Workbench};
+use crate::blocking::Waiters;
+use crate::transaction::Watches;
+
+/// Who is interested in one shard's keys. It travels with the shard.
+#[derive(Default)]
+pub(crate) struct Observers {
+    pub watches: Watches,
+    pub waiters: Waiters,
+    pub tasks_since_upkeep: usize,
+}
+
+impl Observers {
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        self.watches.is_empty() && self.waiters.is_empty()
+    }
+}
+
+impl Workbench {
+    #[inline]
+    pub fn observers_of(&mut self, key: &[u8]) -> &mut Observers {
+        &mut self.observers[self.keys.position_for(key)]
+    }
+
+    /// Like [`Self::observers_of`], to add one: from now on changes are logged.
+    pub fn observe(&mut self, key: &[u8]) -> &mut Observers {
+        self.keys.changes.observed = true;
+        self.observers_of(key)
+    }
+}
+
+impl Exec<'_> {
+    pub fn observe_changes(&mut self) {
+        let mut changes = std::mem::take(&mut self.bench.changes);
+        self.bench.keys.changes.drain_into(&mut changes);
+        for change in changes.iter() {
+            match change {
+                Change::Key(change) => self.key_changed(change),
+                Change::Flushed(db) => self.dbs_replaced(|other| db.is_none_or(|db| db == other)),
+                Change::Swapped(a, b) => self.dbs_replaced(|other| other == a || other == b),
+            }
+        }
+        self.bench.changes = changes;
+    }
+
+    fn key_changed(&mut self, change: KeyChange<'_>) {
+        let KeyChange { db, key, modified, .. } = change;
+        if modified {
+            self.bench.observers_of(key).watches.trip(db, key);
+        }
+        self.bench.mark_ready(db, key);
+    }
+
+    /// The databases that `is_replaced` picks were flushed or swapped.
+    fn dbs_replaced(&mut self, is_replaced: impl Fn(usize) -> bool) {
+        self.bench.trip_watches_in(&is_replaced);
+        self.bench.mark_all_ready(&is_replaced);
+    }
+}

@@ -1,0 +1,36 @@
+//! Makes many cores behave like one Redis.
+//!
+//! A [`Core`] turns its connections' input into *rounds* (`plan`), has each round stamped into one
+//! order that all shards keep (`order`), runs commands on the shards that it holds (`exec`), and
+//! puts the replies together (`round`). It touches no socket, thread or clock: those are behind
+//! [`Io`] and [`System`], so one thread can run many cores from a seed.
+
+#![forbid(unsafe_code)]
+
+mod blocking;
+mod client;
+mod commands;
+mod core;
+mod exec;
+mod key_table;
+mod message;
+mod order;
+mod plan;
+mod registry;
+mod round;
+mod shared;
+mod slowlog;
+mod stats;
+mod system;
+mod transaction;
+
+pub use client::Connection;
+pub use message::Message;
+pub use shared::Shared;
+pub use system::{Io, Peer, SocketId, System};
+
+pub use crate::core::Core;
+
+/// The version of Redis whose behaviour this is. Clients choose features by it.
+pub const REDIS_VERSION: &str = "8.8.0";
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -1,0 +1,70 @@
+//! What cores send each other.
+
+use std::sync::Arc;
+
+use slotwise_resp::Reply;
+use slotwise_store::{ShardId, UnixMillis};
+
+use crate::blocking::Waiter;
+use crate::client::{ClientHandle, Connection};
+use crate::order::{Lane, Stamp};
+use crate::round::{Batch, Part, RoundId};
+
+pub struct Message(pub(crate) Body);
+
+impl Message {
+    /// Whether it must not overtake another such message to the same core.
+    pub fn is_ordered(&self) -> bool {
+        matches!(self.0, Body::Deliver(_) | Body::Released(_))
+    }
+}
+
+pub(crate) enum Body {
+    /// To a shard's owner: do this when its stamp comes up.
+    Job(Job),
+    /// To a round's origin: this part has run.
+    Done(RoundId, ShardId, Box<Part>),
+    /// To a round's origin: here is a shard that it asked for.
+    Lent(RoundId, Lane),
+    /// To a shard's owner: the shard is back in its dock, and needs attention.
+    Docked,
+    /// To a round's origin: the effects of all earlier rounds are on their way.
+    Released(RoundId),
+    Deliver(Vec<Delivery>),
+    /// Stop planning, and tell this client's core when no round is in flight.
+    Hold(ClientHandle),
+    Holding(Connection),
+    Unhold,
+    Kill(ClientHandle),
+}
+
+/// A round's claim on one shard.
+pub(crate) struct Job {
+    pub stamp: Stamp,
+    pub origin: ShardId,
+    pub round: RoundId,
+    /// The part to run; with none, the shard is lent to the origin.
+    pub work: Option<(Arc<Batch>, Box<Part>)>,
+}
+
+/// Something that a command does to a client, its own or another.
+pub(crate) enum Delivery {
+    /// Its command blocked, and wants another try at this time.
+    Blocked(Arc<Waiter>, UnixMillis),
+    /// Its blocked command should be tried again at this time.
+    Retry(Arc<Waiter>, UnixMillis),
+    /// Its blocked command has this reply.
+    Unblocked(ClientHandle, Reply),
+    /// Its replies passed the budget, and were dropped.
+    Overflow(ClientHandle),
+}
+
+impl Delivery {
+    /// The core that serves the client.
+    pub(crate) fn core(&self) -> ShardId {
+        match self {
+            Self::Blocked(waiter, _) | Self::Retry(waiter, _) => waiter.caller.client.core,
+            Self::Unblocked(client, _) | Self::Overflow(client) => client.core,
+        }
+    }
+}

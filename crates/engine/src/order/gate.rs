@@ -1,0 +1,82 @@
+//! The gate, for commands that change what planning reads.
+//!
+//! Such a command asks every core to stop planning and finish its rounds, runs, and then lets them
+//! go on. So no round is planned under one policy and run under another.
+
+use crate::client::{ClientHandle, Connection};
+use crate::core::Core;
+use crate::message::Body;
+
+/// One core's side of the gate.
+#[derive(Default)]
+pub(crate) struct Gate {
+    holds: usize,
+    /// The holders who have yet to hear that this core has no round in flight.
+    unanswered: Vec<ClientHandle>,
+}
+
+impl Gate {
+    #[inline]
+    pub fn is_open(&self) -> bool {
+        self.holds == 0
+    }
+}
+
+/// How far a client has got with closing the gate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum GateTurn {
+    Absent,
+    /// So many cores have yet to answer.
+    Waiting(usize),
+    Holding,
+}
+
+impl Core {
+    pub(crate) fn close_gate(&mut self, connection: Connection) {
+        self[connection].gate = GateTurn::Waiting(self.shared.map.shard_count());
+        let client = self[connection].session.caller.client;
+        self.shared.map.shards().for_each(|core| self.shared.send(core, Body::Hold(client)));
+    }
+
+    pub(crate) fn hold(&mut self, holder: ClientHandle) {
+        self.gate.holds += 1;
+        self.gate.unanswered.push(holder);
+    }
+
+    #[inline]
+    pub(crate) fn answer_holds(&mut self) {
+        if !self.gate.unanswered.is_empty() && self.rounds.are_over() {
+            for holder in self.gate.unanswered.drain(..) {
+                self.shared.send(holder.core, Body::Holding(holder.connection));
+            }
+        }
+    }
+
+    /// A core has answered. After the last, the client's command is planned.
+    pub(crate) fn holding(&mut self, connection: Connection) {
+        if let GateTurn::Waiting(missing @ 2..) = self[connection].gate {
+            self[connection].gate = GateTurn::Waiting(missing - 1);
+            return;
+        }
+        self[connection].gate = GateTurn::Holding;
+        self.refresh_policy();
+        self.plan(connection, &mut &[][..]);
+        if !self[connection].in_round {
+            self.move_on(connection);
+        }
+    }
+
+    /// Opens the gate again, if this client holds it.
+    #[inline]
+    pub(crate) fn leave_gate(&mut self, connection: Connection) {
+        if self[connection].gate == GateTurn::Holding {
+            self[connection].gate = GateTurn::Absent;
+            self.shared.map.shards().for_each(|core| self.shared.send(core, Body::Unhold));
+        }
+    }
+
+    pub(crate) fn unhold(&mut self) {
+        self.gate.holds -= 1;
+        self.refresh_policy();
+    }
+}

@@ -1,0 +1,124 @@
+//! Decides, once and before it is stamped, whether a request may run. The checks are in Redis's
+//! order, so that a request with several faults gets the same error.
+
+use slotwise_commands::{Error, Flags, Result};
+use slotwise_resp::ArgRange;
+use slotwise_store::UnixMillis;
+
+use super::{Planned, Planner};
+use crate::Core;
+use crate::client::{Connection, Ending};
+use crate::registry::{Entry, REGISTRY};
+use crate::transaction::is_exec;
+
+pub(crate) const BUSY: Error = Error::new(
+    "BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN NOSAVE.",
+);
+
+impl Planner<'_> {
+    /// The command to plan, or else what has become of the request.
+    #[inline]
+    pub(super) fn admit(
+        &mut self,
+        request: ArgRange,
+    ) -> std::result::Result<&'static Entry, Planned> {
+        let argv = self.round.batch.arguments.argv(request);
+        let client = &mut self.core[self.connection];
+        // Most commands are the same as the one before.
+        let same = client.last_command.filter(|last| {
+            last.words == 1
+                && last.subcommands.is_empty()
+                && last.name.as_bytes().eq_ignore_ascii_case(argv.at(0))
+        });
+        let found = same.map_or_else(|| REGISTRY.resolve(argv), Ok);
+        client.last_command = found.as_ref().ok().copied();
+        let (entry, arguments) = match found {
+            Ok(entry) => (entry, argv.len()),
+            Err(_) if is_http(argv.at(0)) => return Err(self.drop_http_request()),
+            Err(error) => return Err(self.refuse(None, error)),
+        };
+        if let Err(error) = self.check(entry, arguments) {
+            return Err(self.refuse(Some(entry), error));
+        }
+        if self.core.policy.writes_paused_until > self.core.now && self.pause(entry) {
+            return Err(Planned::NotYet);
+        }
+        Ok(entry)
+    }
+
+    #[inline]
+    fn check(&self, entry: &Entry, arguments: usize) -> Result<()> {
+        let session = &self.core[self.connection].session;
+        if !entry.accepts(arguments) {
+            return Err(Error::arity(entry.name));
+        }
+        if session.needs_auth(&self.core.policy.settings) && !entry.flags.contains(Flags::NO_AUTH) {
+            return Err(Error::new("NOAUTH Authentication required."));
+        }
+        if session.transaction.is_some() && entry.flags.contains(Flags::NO_MULTI) {
+            return Err(Error::new("ERR Command not allowed inside a transaction"));
+        }
+        if self.core.shared.is_busy() && !entry.flags.contains(Flags::ALLOW_BUSY) {
+            return Err(BUSY);
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn refuse(&mut self, entry: Option<&Entry>, error: Error) -> Planned {
+        if let Some(counters) = entry.and_then(|entry| self.core.stats().of(entry)) {
+            counters.rejected.add(1);
+        }
+        if entry.is_some_and(is_exec) {
+            self.refuse_exec(error);
+        } else {
+            self.session().transaction.iter_mut().for_each(|transaction| transaction.doom());
+            self.answer_error(error);
+        }
+        Planned::Done
+    }
+
+    /// A web page can make a browser send a request here, whose body would be read as commands.
+    #[cold]
+    fn drop_http_request(&mut self) -> Planned {
+        let address = &self.core[self.connection].card.peer.address;
+        log::warn!("Closing client {address}: it sent HTTP, perhaps from a hostile web page");
+        self.core.end(self.connection, Ending::Now);
+        Planned::Last
+    }
+
+    /// Parks the client, if CLIENT PAUSE holds this command back.
+    #[cold]
+    fn pause(&mut self, entry: &Entry) -> bool {
+        let queued = self.session().transaction.as_ref().filter(|_| is_exec(entry));
+        let flags = queued.map_or(entry.flags, |transaction| transaction.flags());
+        let until = match flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE) {
+            true => self.core.policy.writes_paused_until,
+            false => self.core.policy.all_paused_until,
+        };
+        if until > self.core.now {
+            self.core[self.connection].paused = true;
+            self.core.set_alarm(self.connection, until);
+        }
+        until > self.core.now
+    }
+}
+
+fn is_http(name: &[u8]) -> bool {
+    name.eq_ignore_ascii_case(b"post") || name.eq_ignore_ascii_case(b"host:")
+}
+
+impl Core {
+    pub(crate) fn resume_if_paused(&mut self, connection: Connection) {
+        if std::mem::take(&mut self[connection].paused) {
+            self.set_alarm(connection, UnixMillis::NEVER);
+            self.queue_if_plannable(connection);
+        }
+    }
+
+    /// The policy has changed, so each paused client's command is judged again.
+    pub(crate) fn recheck_paused_clients(&mut self) {
+        let alarms: Vec<_> = self.alarms.iter().copied().collect();
+        alarms.into_iter().for_each(|(_, connection)| self.resume_if_paused(connection));
+    }
+}

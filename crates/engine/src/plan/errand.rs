@@ -1,0 +1,87 @@
+//! Errands: work on shards that the engine itself asks for, such as noting a watch or reclaiming
+//! expired keys. They are commands without a reply, and are ordered like any other.
+
+use slotwise_commands::{Args, Result};
+use slotwise_resp::{Arguments, Reply};
+use slotwise_store::UnixMillis;
+
+use super::Planner;
+use crate::Core;
+use crate::client::{Caller, Connection};
+use crate::exec::Exec;
+use crate::registry::{Entry, Handler, declare};
+
+/// One turn of upkeep reclaims this many keys, plus one for each task since the last turn, so that
+/// it keeps up with any rate of writes; but never more than the maximum.
+const MIN_UPKEEP: usize = 1000;
+const MAX_UPKEEP: usize = 8000;
+
+pub(crate) struct Errand {
+    pub entry: &'static Entry,
+    pub caller: Caller,
+    pub argv: Arguments,
+}
+
+static UPKEEP: Entry = Entry::errand(declare("upkeep", 1, Handler::Ordered(upkeep)));
+
+fn upkeep(exec: &mut Exec<'_>, _: &mut Args<'_>, _: &mut Reply) -> Result<()> {
+    let observers = exec.bench.observers.iter_mut();
+    let tasks: usize = observers.map(|shard| std::mem::take(&mut shard.tasks_since_upkeep)).sum();
+    exec.bench.keys.expire_due((MIN_UPKEEP + tasks).min(MAX_UPKEEP));
+    Ok(())
+}
+
+impl Core {
+    /// Asks for `entry` to be run with these arguments. Asked by a command, it runs before that
+    /// command's reply is sent; else before any command that this core plans later.
+    pub(crate) fn run_errand<'a>(
+        &mut self,
+        entry: &'static Entry,
+        caller: Caller,
+        arguments: impl IntoIterator<Item = &'a [u8]>,
+    ) {
+        let argv = [entry.name.as_bytes()].into_iter().chain(arguments).collect();
+        self.errands.push(Errand { entry, caller, argv });
+    }
+
+    /// Plans the errands that no command asked for, as a run of their own.
+    #[inline]
+    pub(crate) fn plan_errands(&mut self) {
+        if self.errands.is_empty() {
+            return;
+        }
+        let mut round = self.rounds.take_open();
+        round.begin_run(None, 0);
+        round.is_upkeep |= self.errands.iter().any(|errand| std::ptr::eq(errand.entry, &UPKEEP));
+        let (connection, unit) = (Connection::default(), round.tasks);
+        Planner { core: self, round: &mut round, connection, unit, muted: true }.add_errands();
+        round.end_unit();
+        self.rounds.put_open(round);
+    }
+
+    /// When this core's shard next needs upkeep. While writes are paused, it gets none.
+    pub(crate) fn upkeep_due(&self) -> UnixMillis {
+        if self.rounds.upkeep_in_flight || !self.gate.is_open() {
+            return UnixMillis::NEVER;
+        }
+        self.shared.docks[self.id.index()].next_due().max(self.policy.writes_paused_until)
+    }
+
+    pub(crate) fn plan_upkeep(&mut self) {
+        if self.upkeep_due() <= self.now {
+            self.rounds.upkeep_in_flight = true;
+            self.run_errand(&UPKEEP, Caller::default(), []);
+        }
+        self.plan_errands();
+    }
+}
+
+impl Planner<'_> {
+    #[inline]
+    pub fn add_errands(&mut self) {
+        for Errand { entry, caller, argv } in std::mem::take(&mut self.core.errands) {
+            let request = self.round.batch.arguments.extend(argv.all());
+            self.route(entry, request, caller, false);
+        }
+    }
+}

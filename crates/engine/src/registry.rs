@@ -1,0 +1,203 @@
+//! Every command, by name.
+
+use std::ops::Deref;
+use std::sync::LazyLock;
+
+use hashbrown::HashMap;
+use slotwise_commands::{
+    Args, Command, Error, Family, FindKeys, FromArg, Group, KeySpec, Result, Route, Scope,
+};
+use slotwise_resp::{Argv, Reply};
+
+use crate::commands;
+use crate::exec::{Exec, Local};
+
+pub(crate) type LocalFn = fn(&mut Local<'_>, &mut Args<'_>, &mut Reply) -> Result<()>;
+pub(crate) type ExecFn = fn(&mut Exec<'_>, &mut Args<'_>, &mut Reply) -> Result<()>;
+
+/// A command's function, and when and where it runs.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Handler {
+    /// In stamp order, on any core, with the shards of its scope.
+    Data(slotwise_commands::Handler),
+    /// Like `Data`, but it reaches the engine too. It has no session.
+    Ordered(ExecFn),
+    /// While it is planned, with no shard. Its client's earlier commands may not have run yet.
+    Local(LocalFn),
+    /// Like `Local`, but after its client's earlier commands.
+    Settled(LocalFn),
+    /// On its client's core, with the shards of its scope and its session, after its client's
+    /// earlier commands and before the later ones are planned.
+    Alone(ExecFn),
+    /// Like `Alone`, with all shards, while no core plans: it may change the policy.
+    Exclusive(ExecFn),
+}
+
+impl Handler {
+    /// Whether it can run on any core, and leaves the session alone.
+    pub(crate) fn is_portable(self) -> bool {
+        matches!(self, Self::Data(_) | Self::Ordered(_))
+    }
+}
+
+pub(crate) type Declaration = Command<Handler>;
+
+pub(crate) const fn declare(name: &'static str, arity: i32, handler: Handler) -> Declaration {
+    Command::declare(name, arity, Some(handler))
+}
+
+/// A declared command, with what dispatch wants to know quickly.
+#[derive(Debug)]
+pub(crate) struct Entry {
+    declaration: Declaration,
+    pub group: Group,
+    /// Its place in the statistics. Errands have none.
+    pub index: Option<usize>,
+    /// How many arguments its name takes: two for a subcommand.
+    pub words: usize,
+    /// Where its key is, if it has exactly one and is routed by it.
+    pub only_key: Option<usize>,
+    pub subcommands: Vec<Entry>,
+}
+
+impl Deref for Entry {
+    type Target = Declaration;
+
+    #[inline]
+    fn deref(&self) -> &Declaration {
+        &self.declaration
+    }
+}
+
+impl Entry {
+    /// A command that only the engine itself issues. It has no reply.
+    pub(crate) const fn errand(declaration: Declaration) -> Self {
+        let group = Group::SERVER;
+        Self { declaration, group, index: None, words: 1, only_key: None, subcommands: Vec::new() }
+    }
+
+    fn new(declaration: Declaration, family: Group, index: usize) -> Self {
+        let only_key = match (declaration.key_specs, declaration.route) {
+            (
+                [
+                    KeySpec {
+                        from: FromArg::Index(key),
+                        find: FindKeys::Range { last: 0, .. },
+                        ..
+                    },
+                ],
+                Route::Fixed(Scope::Keys),
+            ) if *key < declaration.arity.unsigned_abs() as usize => Some(*key),
+            _ => None,
+        };
+        Self {
+            group: declaration.group.unwrap_or(family),
+            index: Some(index),
+            words: declaration.name.split('|').count(),
+            only_key,
+            ..Self::errand(declaration)
+        }
+    }
+
+    /// Its name without that of its container.
+    pub(crate) fn own_name(&self) -> &'static str {
+        self.name.rsplit('|').next().unwrap_or(self.name)
+    }
+
+    pub(crate) fn subcommand(&self, name: &[u8]) -> Option<&Self> {
+        self.subcommands.iter().find(|sub| sub.own_name().as_bytes().eq_ignore_ascii_case(name))
+    }
+}
+
+/// No command has a longer name.
+const MAX_NAME_LEN: usize = 32;
+/// How much of a request is quoted in the error for an unknown command.
+const MAX_QUOTED_LEN: usize = 128;
+
+pub(crate) struct Registry {
+    by_name: HashMap<&'static [u8], &'static Entry>,
+    /// The commands that are not subcommands, by name.
+    pub commands: &'static [Entry],
+    /// How many commands and subcommands there are.
+    pub len: usize,
+}
+
+pub(crate) static REGISTRY: LazyLock<Registry> = LazyLock::new(Registry::new);
+
+fn declarations<H: Copy>(
+    families: &[Family<H>],
+    wrap: fn(H) -> Handler,
+) -> impl Iterator<Item = (Declaration, Group)> {
+    families.iter().flat_map(move |family| {
+        let commands = family.commands.iter().copied().flatten();
+        commands.map(move |command| (command.map_handler(wrap), family.group))
+    })
+}
+
+impl Registry {
+    fn new() -> Self {
+        let mut all: Vec<_> = declarations(slotwise_commands::FAMILIES, Handler::Data)
+            .chain(declarations(commands::FAMILIES, |handler| handler))
+            .collect();
+        all.sort_by_key(|(command, _)| (command.name.contains('|'), command.name));
+        let (mut commands, mut indices) = (Vec::<Entry>::new(), 0..);
+        let mut entry = |command, group| Entry::new(command, group, indices.next().unwrap_or(0));
+        for (command, group) in all {
+            match command.name.split_once('|') {
+                None => commands.push(entry(command, group)),
+                Some((container, _)) => {
+                    let container = commands.iter_mut().find(|found| found.name == container);
+                    container.expect("it is declared").subcommands.push(entry(command, group));
+                }
+            }
+        }
+        for container in commands.iter_mut().filter(|command| !command.subcommands.is_empty()) {
+            container.subcommands.push(entry(commands::help_for(container), container.group));
+        }
+        let commands = &*commands.leak();
+        let by_name = commands.iter().map(|entry| (entry.name.as_bytes(), entry)).collect();
+        Self { by_name, commands, len: indices.start }
+    }
+
+    /// The command or container of this name, in any case.
+    pub(crate) fn find(&self, name: &[u8]) -> Option<&'static Entry> {
+        let mut buffer = [0; MAX_NAME_LEN];
+        let lower = buffer.get_mut(..name.len())?;
+        lower.iter_mut().zip(name).for_each(|(to, from)| *to = from.to_ascii_lowercase());
+        self.by_name.get(&*lower).copied()
+    }
+
+    /// The command or subcommand that a request names. Its arity is not checked.
+    pub(crate) fn resolve(&self, argv: Argv<'_>) -> Result<&'static Entry> {
+        let entry = self.find(argv.at(0)).ok_or_else(|| unknown_command(argv))?;
+        match argv.get(1).filter(|_| !entry.subcommands.is_empty()) {
+            None => Ok(entry),
+            Some(name) => entry.subcommand(name).ok_or_else(|| {
+                let (name, container) = (quoted(name, MAX_QUOTED_LEN), entry.name.to_uppercase());
+                let container = container.as_bytes();
+                Error::concat(&[
+                    b"ERR unknown subcommand '",
+                    name,
+                    b"'. Try ",
+                    container,
+                    b" HELP.",
+                ])
+            }),
+        }
+    }
+}
+
+/// At most `limit` bytes of an argument, and none from a NUL on, as Redis quotes it.
+fn quoted(argument: &[u8], limit: usize) -> &[u8] {
+    &argument[..argument.iter().take(limit).take_while(|byte| **byte != 0).count()]
+}
+
+fn unknown_command(argv: Argv<'_>) -> Error {
+    let mut shown = Vec::new();
+    for argument in argv.skip(1).iter() {
+        let room @ 1.. = MAX_QUOTED_LEN.saturating_sub(shown.len()) else { break };
+        shown.extend([b"'", quoted(argument, room), b"' "].concat());
+    }
+    let lead: &[u8] = if shown.is_empty() { b"'" } else { b"', with args beginning with: " };
+    Error::concat(&[b"ERR unknown command '", quoted(argv.at(0), MAX_QUOTED_LEN), lead, &shown])
+}

@@ -1,0 +1,197 @@
+//! Stamps rounds, gets their parts to the shards, and runs the jobs for this core's own shard.
+
+use std::sync::Arc;
+
+use slotwise_store::ShardId;
+
+use super::{Batch, Part, Round, RoundId};
+use crate::message::{Body, Job};
+use crate::order::{Lane, Stamp};
+use crate::{Core, Io};
+
+/// Up to this many tasks cost less to run on a docked shard than to hand to its owner.
+const MAX_DOCKED_TASKS: usize = 64;
+
+impl Core {
+    /// Launches what is planned, and runs all that this core is able to.
+    pub(crate) fn run_rounds(&mut self, io: &mut dyn Io) {
+        loop {
+            if let Some(id) = self.rounds.runnable.pop_front() {
+                self.run_loan(id, io);
+            } else if self.jobs_stirred {
+                self.run_next_job(io);
+            } else if let Some(round) =
+                self.rounds.sealed.pop_front().or_else(|| self.rounds.open.take())
+            {
+                self.launch(round, io);
+            } else {
+                return;
+            }
+        }
+    }
+
+    /// Gives the round its place in the order, and its time.
+    fn stamp(&mut self, round: &mut Round) {
+        let pushes = round.may_push || !self.policy.settings.notify_keyspace_events.is_empty();
+        let mut sequencer = self.shared.sequencer.lock();
+        for connection in round.runs.iter().filter_map(|run| run.client) {
+            self[connection].claim.iter().for_each(|claim| sequencer.claim(claim));
+        }
+        round.borrowed.add_all(sequencer.claimed_with(&round.written));
+        round.touched.add_all(round.borrowed);
+        round.stamps.extend(round.touched.iter().map(|shard| (shard, sequencer.stamp(shard))));
+        round.number = pushes.then(|| sequencer.number());
+        // Read under the lock, so that time never runs backwards along the order.
+        round.batch.now = self.shared.system.now();
+    }
+
+    fn launch(&mut self, mut round: Box<Round>, io: &mut dyn Io) {
+        self.stamp(&mut round);
+        self.stats().core.rounds.add(1);
+        round.swap_batch();
+        if !round.borrowed.is_empty() {
+            self.stats().core.loans.add(1);
+            round.gather_loan();
+        }
+        // One more than it has parts, so that it cannot finish before they are all on their way.
+        let parts = round.touched.len() - round.borrowed.len();
+        round.outstanding = parts + usize::from(!round.borrowed.is_empty()) + 1;
+        let mut stamps = std::mem::take(&mut round.stamps);
+        let id = RoundId(self.rounds.in_flight.insert(round));
+        // What other cores can work on goes first, and then what this one runs itself.
+        stamps.retain(|&(shard, stamp)| !self.dispatch(id, shard, stamp));
+        for (shard, stamp) in stamps.drain(..) {
+            let job = self.job(id, shard, stamp);
+            match self.shared.docks[shard.index()].try_take(stamp) {
+                Some(lane) => {
+                    self.stats().core.docked_parts.add(1);
+                    self.run_job(job, lane, io);
+                }
+                None => self.hop(shard, job),
+            }
+        }
+        self.rounds.get(id).stamps = stamps;
+        self.one_done(id);
+    }
+
+    /// Sends the round's job for `shard` on its way, unless it is a small part for another core.
+    fn dispatch(&mut self, id: RoundId, shard: ShardId, stamp: Stamp) -> bool {
+        let round = self.rounds.get(id);
+        let is_borrowed = round.borrowed.contains(shard);
+        let tasks = round.parts[shard.index()].as_ref().map_or(0, |part| part.tasks.len());
+        if shard != self.id && !is_borrowed && tasks <= MAX_DOCKED_TASKS {
+            return false;
+        }
+        let job = self.job(id, shard, stamp);
+        if shard == self.id {
+            self.queue_job(job);
+        } else if is_borrowed && let Some(lane) = self.shared.docks[shard.index()].try_take(stamp) {
+            self.lane_arrived(id, lane);
+        } else {
+            self.hop(shard, job);
+        }
+        true
+    }
+
+    fn job(&mut self, id: RoundId, shard: ShardId, stamp: Stamp) -> Job {
+        let round = self.rounds.get(id);
+        let part = round.parts[shard.index()].take_if(|_| !round.borrowed.contains(shard));
+        let work = part.map(|part| (round.shared_batch.clone(), part));
+        Job { stamp, origin: self.id, round: id, work }
+    }
+
+    fn hop(&mut self, shard: ShardId, job: Job) {
+        self.stats().core.hops.add(1);
+        self.shared.send(shard, Body::Job(job));
+    }
+
+    pub(crate) fn queue_job(&mut self, job: Job) {
+        let position = self.jobs.partition_point(|queued| queued.stamp < job.stamp);
+        self.jobs.insert(position, job);
+        self.jobs_stirred = true;
+    }
+
+    fn run_next_job(&mut self, io: &mut dyn Io) {
+        let dock = &self.shared.docks[self.id.index()];
+        let lane = self.jobs.front().and_then(|job| dock.take_or_await(job.stamp));
+        self.jobs_stirred = lane.is_some();
+        if let Some(lane) = lane
+            && let Some(job) = self.jobs.pop_front()
+        {
+            self.run_job(job, lane, io);
+        }
+    }
+
+    fn run_job(&mut self, job: Job, lane: Lane, io: &mut dyn Io) {
+        let shard = lane.shard.id();
+        let answer = match job.work {
+            None => Body::Lent(job.round, lane),
+            Some((batch, mut part)) => {
+                self.execute([lane], &batch, &mut part, io);
+                Body::Done(job.round, shard, part)
+            }
+        };
+        if job.origin == self.id {
+            self.post(crate::Message(answer));
+        } else {
+            self.shared.send(job.origin, answer);
+        }
+    }
+
+    pub(crate) fn lane_arrived(&mut self, id: RoundId, lane: Lane) {
+        let round = self.rounds.get(id);
+        round.lanes.push(lane);
+        if round.lanes.len() == round.borrowed.len() {
+            self.rounds.runnable.push_back(id);
+        }
+    }
+
+    fn run_loan(&mut self, id: RoundId, io: &mut dyn Io) {
+        let round = self.rounds.get(id);
+        let (mut lanes, mut loan) =
+            (std::mem::take(&mut round.lanes), std::mem::take(&mut round.loan));
+        let batch: Arc<Batch> = round.shared_batch.clone();
+        lanes.sort_unstable_by_key(|lane| lane.shard.id());
+        self.execute(lanes.drain(..), &batch, &mut loan, io);
+        drop(batch);
+        let round = self.rounds.get(id);
+        (round.lanes, round.loan) = (lanes, loan);
+        self.one_done(id);
+    }
+
+    pub(crate) fn part_done(&mut self, id: RoundId, shard: ShardId, part: Box<Part>) {
+        self.rounds.get(id).parts[shard.index()] = Some(part);
+        self.one_done(id);
+    }
+
+    /// Ends this core's turn with a shard.
+    pub(crate) fn dock(&mut self, lane: Lane) {
+        let shard = lane.shard.id();
+        if !self.shared.docks[shard.index()].put_back(lane) {
+            return;
+        }
+        if shard == self.id {
+            self.jobs_stirred = true;
+        } else {
+            self.shared.send(shard, Body::Docked);
+        }
+    }
+}
+
+impl Round {
+    /// Moves the batch to where parts can share it, or back.
+    pub(super) fn swap_batch(&mut self) {
+        let shared = Arc::get_mut(&mut self.shared_batch).expect("parts let go before they return");
+        std::mem::swap(&mut self.batch, shared);
+    }
+
+    /// Moves the tasks of borrowed shards into the loan.
+    fn gather_loan(&mut self) {
+        for shard in self.borrowed.iter() {
+            if let Some(part) = &mut self.parts[shard.index()] {
+                self.loan.tasks.append(&mut part.tasks);
+            }
+        }
+        self.loan.tasks.sort_by_key(|task| task.order);
+    }
+}

@@ -1,0 +1,110 @@
+//! What all cores share. None of it holds keys, and a plain command locks none of it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+
+use crossbeam_utils::CachePadded;
+use parking_lot::Mutex;
+use slotwise_config::Settings;
+use slotwise_store::{ShardId, SlotMap, UnixMillis};
+
+use crate::blocking::BlockedClients;
+use crate::client::{Card, ClientId};
+use crate::message::Body;
+use crate::order::{Dock, Sequencer, Stage};
+use crate::slowlog::SlowLog;
+use crate::stats::Stats;
+use crate::{Message, System};
+
+/// What planning reads. Only a command that holds the gate changes it.
+#[derive(Clone)]
+pub(crate) struct Policy {
+    pub settings: Arc<Settings>,
+    /// Until when CLIENT PAUSE holds back writes, and until when everything.
+    pub writes_paused_until: UnixMillis,
+    pub all_paused_until: UnixMillis,
+}
+
+pub struct Shared {
+    pub(crate) system: Arc<dyn System>,
+    pub(crate) map: SlotMap,
+    policy: Mutex<Policy>,
+    /// Counts the changes of policy, so that cores can keep a copy.
+    epoch: AtomicU64,
+    /// How many scripts have run past `busy-reply-threshold`.
+    pub(crate) busy_scripts: AtomicUsize,
+    pub(crate) sequencer: CachePadded<Mutex<Sequencer>>,
+    pub(crate) stage: CachePadded<Mutex<Stage>>,
+    pub(crate) docks: Vec<CachePadded<Dock>>,
+    pub(crate) clients: CachePadded<Mutex<Roster>>,
+    pub(crate) blocked: CachePadded<BlockedClients>,
+    pub(crate) slowlog: Mutex<SlowLog>,
+    pub(crate) stats: Vec<CachePadded<Stats>>,
+}
+
+/// Every connected client.
+#[derive(Default)]
+pub(crate) struct Roster {
+    pub cards: BTreeMap<ClientId, Arc<Card>>,
+    pub last_id: ClientId,
+}
+
+impl Shared {
+    /// The state of a server with so many shards, at least one.
+    pub fn new(settings: Settings, shards: usize, system: Arc<dyn System>) -> Arc<Self> {
+        let map = SlotMap::new(shards);
+        let policy = Policy {
+            settings: Arc::new(settings),
+            writes_paused_until: UnixMillis(0),
+            all_paused_until: UnixMillis(0),
+        };
+        Arc::new(Self {
+            system,
+            map,
+            policy: Mutex::new(policy),
+            epoch: AtomicU64::new(0),
+            busy_scripts: AtomicUsize::new(0),
+            sequencer: Mutex::new(Sequencer::new(map)).into(),
+            stage: CachePadded::default(),
+            docks: map.shards().map(|shard| Dock::new(shard).into()).collect(),
+            clients: CachePadded::default(),
+            blocked: CachePadded::default(),
+            slowlog: Mutex::default(),
+            stats: map.shards().map(|_| Stats::default().into()).collect(),
+        })
+    }
+
+    pub fn settings(&self) -> Arc<Settings> {
+        self.policy.lock().settings.clone()
+    }
+
+    #[inline]
+    pub(crate) fn epoch(&self) -> u64 {
+        self.epoch.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn policy(&self) -> (Policy, u64) {
+        let policy = self.policy.lock();
+        (policy.clone(), self.epoch())
+    }
+
+    pub(crate) fn change_policy(&self, change: impl FnOnce(&mut Policy)) {
+        let mut policy = self.policy.lock();
+        change(&mut policy);
+        self.epoch.fetch_add(1, Ordering::Release);
+    }
+
+    #[inline]
+    pub(crate) fn is_busy(&self) -> bool {
+        self.busy_scripts.load(Ordering::Relaxed) > 0
+    }
+
+    pub(crate) fn send(&self, core: ShardId, body: Body) {
+        self.system.send(core, Message(body));
+    }
+
+    pub(crate) fn card(&self, id: ClientId) -> Option<Arc<Card>> {
+        self.clients.lock().cards.get(&id).cloned()
+    }
+}

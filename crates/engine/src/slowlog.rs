@@ -1,0 +1,95 @@
+//! The commands that took longest to run.
+
+use std::collections::VecDeque;
+
+use slotwise_commands::Flags;
+use slotwise_resp::Argv;
+
+use crate::Core;
+use crate::client::ClientId;
+use crate::registry::Entry;
+
+pub(crate) struct SlowCommand {
+    pub id: u64,
+    pub unix_seconds: i64,
+    pub micros: u64,
+    pub arguments: Vec<Vec<u8>>,
+    pub address: String,
+    pub client_name: Vec<u8>,
+}
+
+#[derive(Default)]
+pub(crate) struct SlowLog {
+    /// The newest first.
+    pub commands: VecDeque<SlowCommand>,
+    next_id: u64,
+}
+
+impl Core {
+    /// Counts a call that took `nanos`, and logs it if that was slow.
+    #[inline]
+    pub(crate) fn count_call(&self, entry: &Entry, argv: Argv<'_>, client: ClientId, nanos: u64) {
+        let Some(counters) = self.stats().of(entry) else { return };
+        counters.calls.add(1);
+        counters.nanos.add(nanos);
+        // A negative threshold becomes one that is never reached.
+        if nanos / 1000 >= self.policy.settings.slowlog_log_slower_than as u64 {
+            self.log_slow(entry, argv, client, nanos / 1000);
+        }
+    }
+
+    #[cold]
+    fn log_slow(&self, entry: &Entry, argv: Argv<'_>, client: ClientId, micros: u64) {
+        if entry.flags.contains(Flags::SKIP_SLOWLOG) {
+            return;
+        }
+        let settings = &self.policy.settings;
+        let (max_count, max_len) =
+            (settings.slowlog_entry_max_argc, settings.slowlog_entry_max_string_len);
+        let shown = if argv.len() > max_count { max_count - 1 } else { argv.len() };
+        let mut arguments: Vec<Vec<u8>> = (0..shown)
+            .map(|index| match argv.at(index) {
+                _ if is_secret(entry, argv, index) => b"(redacted)".to_vec(),
+                long if long.len() > max_len => {
+                    let more = format!("... ({} more bytes)", long.len() - max_len);
+                    [&long[..max_len], more.as_bytes()].concat()
+                }
+                short => short.to_vec(),
+            })
+            .collect();
+        if shown < argv.len() {
+            arguments.push(format!("... ({} more arguments)", argv.len() - shown).into_bytes());
+        }
+        let card = self.shared.card(client);
+        let address = card.as_ref().map(|card| card.peer.address.clone()).unwrap_or_default();
+        let client_name = card.map(|card| card.labels.lock().name.clone()).unwrap_or_default();
+        let unix_seconds = self.shared.system.now().0 / 1000;
+        let mut log = self.shared.slowlog.lock();
+        let id = log.next_id;
+        log.next_id += 1;
+        log.commands.push_front(SlowCommand {
+            id,
+            unix_seconds,
+            micros,
+            arguments,
+            address,
+            client_name,
+        });
+        log.commands.truncate(settings.slowlog_max_len);
+    }
+}
+
+/// Whether the argument at `index` is a user name or password.
+fn is_secret(entry: &Entry, argv: Argv<'_>, index: usize) -> bool {
+    let before = |distance: usize| index.checked_sub(distance).map(|index| argv.at(index));
+    match entry.name {
+        "auth" => index > 0,
+        "hello" => {
+            [1, 2].into_iter().filter_map(before).any(|word| word.eq_ignore_ascii_case(b"auth"))
+        }
+        "config|set" => before(1)
+            .and_then(slotwise_config::Setting::find)
+            .is_some_and(slotwise_config::Setting::is_secret),
+        _ => false,
+    }
+}

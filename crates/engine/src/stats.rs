@@ -1,0 +1,118 @@
+//! One core's counters. Only that core adds to them, so adding takes no locked instruction; INFO
+//! sums them over all cores.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+
+use crate::registry::{Entry, REGISTRY};
+
+/// Scripts can make up error codes; only this many are counted by name on each core.
+const MAX_ERROR_CODES: usize = 128;
+const MAX_ERROR_CODE_LEN: usize = 32;
+
+#[derive(Debug, Default)]
+pub(crate) struct Counter {
+    total: AtomicU64,
+    /// The total at the last CONFIG RESETSTAT, which another core may run.
+    base: AtomicU64,
+}
+
+impl Counter {
+    #[inline]
+    pub fn add(&self, amount: u64) {
+        self.total.store(self.total.load(Relaxed).wrapping_add(amount), Relaxed);
+    }
+
+    pub fn get(&self) -> u64 {
+        self.total.load(Relaxed).saturating_sub(self.base.load(Relaxed))
+    }
+
+    fn reset(&self) {
+        self.base.store(self.total.load(Relaxed), Relaxed);
+    }
+}
+
+macro_rules! counters {
+    ($name:ident { $($(#[$doc:meta])* $field:ident,)* }) => {
+        #[derive(Debug, Default)]
+        pub(crate) struct $name {
+            $($(#[$doc])* pub $field: Counter,)*
+        }
+
+        impl $name {
+            fn reset(&self) {
+                $(self.$field.reset();)*
+            }
+        }
+    };
+}
+
+counters!(CommandCounters {
+    calls,
+    nanos,
+    /// Refused before they ran.
+    rejected,
+    failed,
+});
+
+counters!(CoreCounters {
+    connections,
+    rejected_connections,
+    input_bytes,
+    output_bytes,
+    reads,
+    writes,
+    error_replies,
+    query_limit_disconnections,
+    output_limit_disconnections,
+    rounds,
+    /// Parts sent to another core.
+    hops,
+    /// Parts run on another core's shard while it lay in its dock.
+    docked_parts,
+    /// Rounds that borrowed shards.
+    loans,
+});
+
+#[derive(Debug)]
+pub(crate) struct Stats {
+    pub core: CoreCounters,
+    /// By [`Entry::index`].
+    pub commands: Box<[CommandCounters]>,
+    pub errors: Mutex<BTreeMap<Vec<u8>, u64>>,
+}
+
+impl Default for Stats {
+    fn default() -> Self {
+        let commands = (0..REGISTRY.len).map(|_| CommandCounters::default()).collect();
+        Self { core: CoreCounters::default(), commands, errors: Mutex::default() }
+    }
+}
+
+impl Stats {
+    #[inline]
+    pub fn of(&self, entry: &Entry) -> Option<&CommandCounters> {
+        self.commands.get(entry.index?)
+    }
+
+    /// Counts an error reply, by the code that it starts with.
+    pub fn count_error(&self, message: &[u8]) {
+        self.core.error_replies.add(1);
+        let end = message.iter().take(MAX_ERROR_CODE_LEN).position(|byte| *byte == b' ');
+        let code = end.map_or(&b"ERR"[..], |end| &message[..end]);
+        let mut errors = self.errors.lock();
+        if let Some(count) = errors.get_mut(code) {
+            *count += 1;
+        } else if errors.len() < MAX_ERROR_CODES {
+            errors.insert(code.to_vec(), 1);
+        }
+    }
+
+    pub fn reset(&self) {
+        self.core.reset();
+        self.commands.iter().for_each(CommandCounters::reset);
+        self.errors.lock().clear();
+    }
+}

@@ -1,0 +1,72 @@
+//! What the engine needs from the world.
+
+use std::io;
+
+use slotwise_config::Settings;
+use slotwise_resp::Reply;
+use slotwise_store::{Garbage, ShardId, UnixMillis};
+
+use crate::{Core, Message};
+
+/// The process, as all cores see it.
+pub trait System: Send + Sync {
+    /// The wall clock, in microseconds since the Unix epoch.
+    fn unix_micros(&self) -> i64;
+
+    fn now(&self) -> UnixMillis {
+        UnixMillis(self.unix_micros() / 1000)
+    }
+
+    /// A cheap steady clock, in nanoseconds. It is read once for each command.
+    fn nanos(&self) -> u64;
+
+    /// Has `message` given to [`Core::post`] on the core that owns `shard`, which may be this
+    /// one. Messages that are [`Message::is_ordered`] arrive in the order in which they were sent.
+    fn send(&self, shard: ShardId, message: Message);
+
+    /// Drops something large away from the serving cores.
+    fn discard(&self, garbage: Garbage);
+
+    /// Carries out the part of a CONFIG SET that concerns the process. An error gives the name of
+    /// the setting at fault and the reason, and means that nothing changed.
+    fn reconfigure(&self, old: &Settings, new: &Settings) -> Result<(), (&'static str, String)>;
+
+    /// Writes the settings into the file that they came from, or gives `None` if there is none.
+    fn rewrite_settings(&self, settings: &Settings) -> Option<io::Result<()>>;
+
+    /// Ends the process.
+    fn shut_down(&self);
+}
+
+/// The runtime's name for a connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SocketId(pub usize);
+
+/// The two ends of a connection.
+#[derive(Clone, Debug, Default)]
+pub struct Peer {
+    /// As CLIENT LIST shows them: `host:port`, or `path:0` for a Unix socket.
+    pub address: String,
+    pub local_address: String,
+    pub descriptor: i32,
+    pub is_unix: bool,
+    /// Whether it comes from loopback or a Unix socket.
+    pub is_local: bool,
+}
+
+/// One core's sockets.
+pub trait Io {
+    /// Sends all of `output`, reporting through [`Core::sent`] and [`Core::send_finished`]. A
+    /// socket has one send at a time.
+    fn send(&mut self, socket: SocketId, output: Reply);
+
+    /// Stops or resumes reading.
+    fn set_reading(&mut self, socket: SocketId, reading: bool);
+
+    /// Closes the socket. The core has forgotten the connection, and must hear no more of it.
+    fn close(&mut self, socket: SocketId);
+
+    /// Gives `core` the input and messages that have arrived, then calls [`Core::tick`], without
+    /// waiting. A long script calls this so that the server still answers.
+    fn pump(&mut self, core: &mut Core);
+}

@@ -1,0 +1,38 @@
+//! Settings files.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::Path;
+
+use slotwise_config::{Files, Settings};
+
+/// The real file system.
+pub struct Disk;
+
+impl Files for Disk {
+    fn read(&self, file: &Path) -> io::Result<Vec<u8>> {
+        fs::read(file)
+    }
+
+    fn list(&self, directory: &Path) -> io::Result<Vec<OsString>> {
+        fs::read_dir(directory)?.map(|entry| Ok(entry?.file_name())).collect()
+    }
+}
+
+/// Replaces the file in one step, so that a crash leaves the old text or the new.
+pub(crate) fn rewrite_settings(file: &Path, settings: &Settings) -> io::Result<()> {
+    let directory = file.parent().unwrap_or(Path::new("/"));
+    let mut new = tempfile::NamedTempFile::new_in(directory)?;
+    let old = match fs::read(file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
+        old => {
+            new.as_file().set_permissions(fs::metadata(file)?.permissions())?;
+            old?
+        }
+    };
+    new.write_all(&settings.rewrite(&old))?;
+    new.as_file().sync_all()?;
+    new.persist(file)?;
+    File::open(directory)?.sync_all()
+}

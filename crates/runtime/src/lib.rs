@@ -1,0 +1,19 @@
+//! All that touches the operating system: threads, io_uring, sockets, files and signals.
+
+mod descriptors;
+mod files;
+mod listen;
+mod logger;
+mod mailbox;
+mod placement;
+mod process;
+mod ring;
+mod sockets;
+mod start;
+mod worker;
+
+pub use files::Disk;
+pub use start::serve;
+
+/// Why the server cannot start: one line that names the cause and the cure.
+pub type StartError = String;

@@ -1,0 +1,160 @@
+//! Listening sockets, and the set-up of accepted ones.
+
+use std::fs::{self, Permissions};
+use std::io::{self, ErrorKind};
+use std::net::{Shutdown, SocketAddr, ToSocketAddrs};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::os::unix::net::UnixStream;
+use std::path::{self, Path};
+use std::time::{Duration, Instant};
+use std::{fmt, thread};
+
+use slotwise_config::{BindAddress, Settings};
+use slotwise_engine::Peer;
+use socket2::{Domain, SockAddr, Socket, TcpKeepalive, Type};
+
+use crate::StartError;
+
+/// The kernel frees the port of a killed server only once it has torn down that server's rings.
+const BIND_PATIENCE: Duration = Duration::from_millis(500);
+const BIND_RETRY: Duration = Duration::from_millis(20);
+const KEEPALIVE_PROBES: u32 = 3;
+/// The kernel's limit on keepalive times, in seconds.
+const MAX_KEEPALIVE: u64 = 32767;
+
+pub(crate) struct Listener {
+    pub socket: Socket,
+    address: SockAddr,
+}
+
+impl fmt::Display for Listener {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.address.as_pathname() {
+            Some(path) => path.display().fmt(out),
+            None => out.write_str(&describe(&self.address)),
+        }
+    }
+}
+
+impl Listener {
+    /// Stops listening at once, though a ring still refers to the socket.
+    pub fn close(&self) {
+        let _ = self.socket.shutdown(Shutdown::Both);
+        self.address.as_pathname().map(fs::remove_file);
+    }
+}
+
+pub(crate) fn listen(settings: &Settings) -> Result<Vec<Listener>, StartError> {
+    let mut listeners = Vec::new();
+    for bind in settings.bind.iter().filter(|_| settings.port != 0) {
+        match listen_tcp(bind, settings) {
+            Ok(listener) => listeners.push(listener),
+            Err(error) if bind.optional && error.kind() != ErrorKind::AddrInUse => {
+                log::debug!("Not listening on the optional address {}: {error}", bind.host);
+            }
+            Err(error) => {
+                let cure = match error.kind() {
+                    ErrorKind::AddrInUse => {
+                        "stop what is using the port, or choose another with --port"
+                    }
+                    ErrorKind::PermissionDenied => "choose a port above 1023 with --port",
+                    _ => "give an address of this host with --bind",
+                };
+                return Err(format!(
+                    "cannot listen on {}:{}: {error}; {cure}",
+                    bind.host, settings.port
+                ));
+            }
+        }
+    }
+    if let Some(path) = &settings.unixsocket {
+        listeners.push(listen_unix(path, settings).map_err(|error| {
+            format!(
+                "cannot listen on {}: {error}; choose another path with --unixsocket",
+                path.display()
+            )
+        })?);
+    }
+    if listeners.is_empty() {
+        return Err(
+            "there is nothing to listen on; give a --port and --bind, or a --unixsocket".into()
+        );
+    }
+    Ok(listeners)
+}
+
+fn listen_tcp(bind: &BindAddress, settings: &Settings) -> io::Result<Listener> {
+    let address = match bind.ip() {
+        Some(ip) => Some(SocketAddr::new(ip, settings.port)),
+        None => (&*bind.host, settings.port).to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6),
+    };
+    let address = address.ok_or(ErrorKind::AddrNotAvailable)?;
+    let started = Instant::now();
+    loop {
+        let socket = Socket::new(Domain::for_address(address), Type::STREAM, None)?;
+        socket.set_reuse_address(true)?;
+        if address.is_ipv6() {
+            socket.set_only_v6(true)?;
+        }
+        match socket.bind(&address.into()).and_then(|()| socket.listen(settings.tcp_backlog)) {
+            Err(error)
+                if error.kind() == ErrorKind::AddrInUse && started.elapsed() < BIND_PATIENCE =>
+            {
+                thread::sleep(BIND_RETRY);
+            }
+            outcome => return outcome.map(|()| Listener { socket, address: address.into() }),
+        }
+    }
+}
+
+fn listen_unix(path: &Path, settings: &Settings) -> io::Result<Listener> {
+    let is_socket = fs::metadata(path).is_ok_and(|file| file.file_type().is_socket());
+    if is_socket && UnixStream::connect(path).is_err() {
+        fs::remove_file(path)?;
+    }
+    let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
+    socket.bind(&SockAddr::unix(path)?)?;
+    if settings.unixsocketperm != 0 {
+        fs::set_permissions(path, Permissions::from_mode(settings.unixsocketperm))?;
+    }
+    socket.listen(settings.tcp_backlog)?;
+    // `dir` may change before the file is removed.
+    let address = SockAddr::unix(path::absolute(path)?).or_else(|_| SockAddr::unix(path))?;
+    Ok(Listener { socket, address })
+}
+
+fn describe(address: &SockAddr) -> String {
+    match address.as_socket() {
+        Some(address) => address.to_string(),
+        None => format!("{}:0", address.as_pathname().unwrap_or(Path::new("")).display()),
+    }
+}
+
+/// Sets up an accepted socket, and says who is at its ends.
+pub(crate) fn prepare(socket: &Socket, settings: &Settings) -> io::Result<Peer> {
+    let local = socket.local_addr()?;
+    let is_unix = local.is_unix();
+    let remote = if is_unix { local.clone() } else { socket.peer_addr()? };
+    if !is_unix {
+        socket.set_tcp_nodelay(true)?;
+    }
+    if let seconds @ 1.. = settings.tcp_keepalive.min(MAX_KEEPALIVE)
+        && !is_unix
+    {
+        let keepalive = TcpKeepalive::new()
+            .with_time(Duration::from_secs(seconds))
+            .with_interval(Duration::from_secs(seconds.div_ceil(KEEPALIVE_PROBES.into())))
+            .with_retries(KEEPALIVE_PROBES);
+        socket.set_tcp_keepalive(&keepalive)?;
+    }
+    Ok(Peer {
+        address: describe(&remote),
+        local_address: describe(&local),
+        descriptor: socket.as_raw_fd(),
+        is_unix,
+        is_local: remote
+            .as_socket()
+            .is_none_or(|address| address.ip().to_canonical().is_loopback()),
+    })
+}

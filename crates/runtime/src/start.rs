@@ -1,0 +1,154 @@
+//! Starts the server, and stops it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::{env, fs, io, thread};
+
+use glommio::{LocalExecutorBuilder, Placement};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::iterator::Signals;
+use slotwise_config::{Accepted, Settings};
+use slotwise_engine::{Core, REDIS_VERSION, Shared, VERSION};
+use slotwise_store::ShardId;
+
+use crate::listen::{Listener, listen};
+use crate::mailbox::Mailbox;
+use crate::process::Process;
+use crate::worker::Worker;
+use crate::{StartError, descriptors, logger, placement};
+
+/// Room for the deepest script.
+const STACK_SIZE: usize = 16 << 20;
+/// A serving core does its I/O through a ring of its own, so glommio's can be tiny.
+const EXECUTOR_RING_DEPTH: usize = 4;
+
+/// Serves until a signal or SHUTDOWN. `file` is where the settings came from.
+pub fn serve(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError> {
+    let Accepted { mut settings, notices } = accepted;
+    let settings_file = file.and_then(|file| fs::canonicalize(file).ok());
+    settings.dir = (env::set_current_dir(&settings.dir).and_then(|()| env::current_dir()))
+        .map_err(|error| {
+            format!("cannot work in {}: {error}; check `dir`", settings.dir.display())
+        })?;
+    logger::start(&settings)?;
+    // glommio panics where io_uring is missing, so find that out first.
+    io_uring::IoUring::new(1).map_err(explain_ring_error)?;
+    let placements = placement::place_shards(&settings)?;
+    fit_clients(&mut settings, placements.len())?;
+    let listeners: &[Listener] = listen(&settings)?.leak();
+
+    let cannot_start =
+        |error: io::Error| format!("cannot start: {error}; check the process's limits");
+    let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP]).map_err(cannot_start)?;
+    let (garbage, to_free) = flume::unbounded();
+    let freeing = thread::Builder::new().name("lazy-free".into());
+    freeing.spawn(move || to_free.into_iter().for_each(drop)).map_err(cannot_start)?;
+    let mailboxes = placements.iter().map(|_| Mailbox::new().map(Into::into));
+    let process = Arc::new(Process {
+        mailboxes: mailboxes.collect::<io::Result<_>>().map_err(cannot_start)?,
+        settings_file,
+        clock: quanta::Clock::new(),
+        garbage,
+        signals: signals.handle(),
+    });
+    let (shards, pidfile) =
+        (placements.len(), settings.pidfile.as_deref().map(|file| settings.dir.join(file)));
+    let shared = Shared::new(settings, shards, process.clone());
+    // The first core accepts, so it starts last.
+    for (index, placement) in placements.into_iter().enumerate().rev() {
+        let listeners = if index == 0 { listeners } else { &[] };
+        start_core(ShardId::new(index), placement, process.clone(), shared.clone(), listeners)?;
+    }
+
+    log::info!(
+        "slotwise {VERSION}, answering as Redis {REDIS_VERSION}, with {shards} shard{}",
+        if shards == 1 { "" } else { "s" }
+    );
+    notices.iter().for_each(|notice| log::info!("{notice}"));
+    if let Some(Err(error)) =
+        pidfile.as_ref().map(|file| fs::write(file, format!("{}\n", std::process::id())))
+    {
+        log::warn!("Cannot write the pid file: {error}");
+    }
+    let addresses: Vec<String> = listeners.iter().map(Listener::to_string).collect();
+    log::info!("Ready to accept connections on {}", addresses.join(", "));
+
+    // Like Redis, it outlives its terminal.
+    if let Some(signal) = signals.forever().find(|signal| *signal != SIGHUP) {
+        log::info!("Shutting down on {}", if signal == SIGINT { "SIGINT" } else { "SIGTERM" });
+    }
+    listeners.iter().for_each(Listener::close);
+    pidfile.map(fs::remove_file);
+    log::info!("slotwise has stopped");
+    Ok(())
+}
+
+fn fit_clients(settings: &mut Settings, shards: usize) -> Result<(), StartError> {
+    match descriptors::make_room_for(settings.maxclients, shards) {
+        0 => {
+            return Err("the limit on open files leaves none for clients; raise `ulimit -n`".into());
+        }
+        fit if fit < settings.maxclients => {
+            log::warn!(
+                "maxclients is lowered to {fit} by the limit on open files; raise `ulimit -n`"
+            );
+            settings.maxclients = fit;
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Starts a core's thread, and waits until it is serving.
+fn start_core(
+    id: ShardId,
+    placement: Placement,
+    process: Arc<Process>,
+    shared: Arc<Shared>,
+    listeners: &'static [Listener],
+) -> Result<(), StartError> {
+    let (report, outcome) = flume::bounded(1);
+    let started = report.clone();
+    let run = move || -> StartError {
+        let builder = LocalExecutorBuilder::new(placement).ring_depth(EXECUTOR_RING_DEPTH);
+        let executor = match builder.io_memory(0).make() {
+            Ok(executor) => executor,
+            Err(error) => return format!("cannot start an executor: {error}; {RAISE_MEMLOCK}"),
+        };
+        executor.run(async {
+            match Worker::new(&process, shared.clone(), id, listeners) {
+                Ok(mut worker) => {
+                    let mut core = Core::new(shared, id, fastrand::u64(..));
+                    let _ = started.send(Ok(()));
+                    worker.run(&mut core)
+                }
+                Err(error) => explain_ring_error(error),
+            }
+        })
+    };
+    let thread =
+        thread::Builder::new().name(format!("shard-{}", id.index())).stack_size(STACK_SIZE);
+    thread
+        .spawn(move || report.send(Err(run())))
+        .map_err(|error| format!("cannot start a thread: {error}; use fewer --shards"))?;
+    outcome.recv().map_err(|error| error.to_string())?
+}
+
+const RAISE_MEMLOCK: &str = "raise `ulimit -l`, or use fewer --shards";
+
+fn explain_ring_error(error: io::Error) -> StartError {
+    let cure = match error.raw_os_error() {
+        Some(libc::EPERM | libc::EACCES) => {
+            "it is blocked: allow it in the container's seccomp profile, and set the sysctl \
+             kernel.io_uring_disabled to 0"
+        }
+        Some(libc::ENOSYS) => {
+            "it is missing or blocked: use Linux 6.1 or later, and allow it in the container's \
+             seccomp profile"
+        }
+        Some(libc::EINVAL) => "the kernel is too old: use Linux 6.1 or later",
+        Some(libc::ENOMEM) => RAISE_MEMLOCK,
+        _ => "check the process's limits",
+    };
+    format!("cannot set up io_uring: {error}; {cure}")
+}
