@@ -31,3 +31,20 @@ $(PEERS)/redis/bin/redis-server:
 
 $(PEERS)/valkey/bin/valkey-server:
 	micromamba create -q -y -p $(PEERS)/valkey -c conda-forge valkey-server=9.1.0
+
+VENV := target/venv
+.PHONY: clients lint-python
+compat: clients
+
+$(VENV)/installed: tests/clients/requirements.txt
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install -q -r $<
+	touch $@
+
+clients: $(VENV)/installed
+	cargo build --locked -p slotwise
+	SLOTWISE=$(CURDIR)/target/debug/slotwise $(VENV)/bin/python -B -m unittest discover tests/clients
+
+lint-python: $(VENV)/installed
+	$(VENV)/bin/ruff check --no-cache tests/clients
+	$(VENV)/bin/ruff format --no-cache --check tests/clients
