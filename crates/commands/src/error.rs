@@ -14,6 +14,8 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     /// An error reply, starting with its code.
     Reply(Cow<'static, [u8]>),
+    /// A subcommand's options do not fit. The engine words the reply, which quotes the request.
+    BadSubcommand,
     /// The client waits, and the command runs again when a key is ready.
     Blocked(Box<Block>),
 }

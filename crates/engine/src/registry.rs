@@ -172,18 +172,20 @@ impl Registry {
         let entry = self.find(argv.at(0)).ok_or_else(|| unknown_command(argv))?;
         match argv.get(1).filter(|_| !entry.subcommands.is_empty()) {
             None => Ok(entry),
-            Some(name) => entry.subcommand(name).ok_or_else(|| {
-                let (name, container) = (quoted(name, MAX_QUOTED_LEN), entry.name.to_uppercase());
-                let container = container.as_bytes();
-                Error::concat(&[
-                    b"ERR unknown subcommand '",
-                    name,
-                    b"'. Try ",
-                    container,
-                    b" HELP.",
-                ])
-            }),
+            Some(name) => entry.subcommand(name).ok_or_else(|| entry.subcommand_error("", name)),
         }
+    }
+}
+
+impl Entry {
+    /// Redis's `unknown subcommand` error, for a container or for one of its subcommands.
+    pub(crate) fn subcommand_error(&self, detail: &str, given: &[u8]) -> Error {
+        let container = self.name.split('|').next().unwrap_or_default().to_uppercase();
+        Error::concat(&[
+            format!("ERR unknown subcommand {detail}'").as_bytes(),
+            quoted(given, MAX_QUOTED_LEN),
+            format!("'. Try {container} HELP.").as_bytes(),
+        ])
     }
 }
 

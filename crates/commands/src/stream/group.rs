@@ -3,7 +3,7 @@
 use slotwise_store::stream::{Log, Progress, Stream, StreamId};
 use slotwise_store::{Keyspace, Write};
 
-use super::{CONSUMER_CREATED, bad_subcommand, ids, no_group};
+use super::{CONSUMER_CREATED, ids, no_group};
 use crate::prelude::*;
 
 pub const COMMANDS: &[Command] = &[XGROUP, CREATE, SETID, DESTROY, CREATECONSUMER, DELCONSUMER];
@@ -28,7 +28,7 @@ struct Options {
 }
 
 impl Options {
-    fn parse(mut args: Args, may_make: bool, misfit: impl Fn() -> Error) -> Result<Self> {
+    fn parse(mut args: Args, may_make: bool) -> Result<Self> {
         let mut options = Self::default();
         while let Some(word) = args.keyword() {
             match word.as_str() {
@@ -39,7 +39,7 @@ impl Options {
                     }
                     count => options.entries_read = count.try_into().ok(),
                 },
-                _ => return Err(misfit()),
+                _ => return Err(Error::BadSubcommand),
             }
         }
         Ok(options)
@@ -65,14 +65,13 @@ const CREATE: Command = Command::new("xgroup|create", -5, create)
 
 fn create(cx: &mut Context, args: &mut Args) -> Result<()> {
     let (key, name, id) = (args.key()?, args.bytes()?, args.bytes()?);
-    let misfit = || bad_subcommand(cx.command);
-    let options = Options::parse(args.clone(), true, misfit)?;
+    let options = Options::parse(args.clone(), true)?;
     let exists = cx.keys.write::<Stream>(key)?.is_some();
     if !exists && !options.make_stream {
         return Err(NO_KEY);
     }
     if args.len() > 3 {
-        return Err(misfit());
+        return Err(Error::BadSubcommand);
     }
     let id = (id != b"$").then(|| ids::exact(id)).transpose()?;
 
@@ -98,12 +97,11 @@ const SETID: Command =
 
 fn setid(cx: &mut Context, args: &mut Args) -> Result<()> {
     let (key, name, id) = (args.key()?, args.bytes()?, args.bytes()?);
-    let misfit = || bad_subcommand(cx.command);
-    let options = Options::parse(args.clone(), false, misfit)?;
+    let options = Options::parse(args.clone(), false)?;
     let mut stream = open(cx.keys, key)?;
     let mut group = stream.group_mut(name).ok_or_else(|| no_group(key, name))?;
     if args.len() > 2 {
-        return Err(misfit());
+        return Err(Error::BadSubcommand);
     }
     let id = (id != b"$").then(|| ids::position(id, 0)).transpose()?;
     group.progress = options.progress(group.log, id);

@@ -4,7 +4,7 @@ use slotwise_store::Keyspace;
 use slotwise_store::stream::{self, Log, Progress, Stream, StreamId};
 
 use super::pending::reply_pending;
-use super::{bad_subcommand, ids, limit_of, no_group, reply_each, reply_entry, reply_id};
+use super::{ids, limit_of, no_group, reply_each, reply_entry, reply_id};
 use crate::prelude::*;
 
 pub const COMMANDS: &[Command] = &[XINFO, STREAM, GROUPS, CONSUMERS];
@@ -67,7 +67,7 @@ fn stream(cx: &mut Context, args: &mut Args) -> Result<()> {
             ..0 => Some(DEFAULT_COUNT),
             count => Some(limit_of(count)),
         },
-        _ => return Err(bad_subcommand(cx.command)),
+        _ => return Err(Error::BadSubcommand),
     };
 
     let (reply, log) = (&mut *cx.reply, stream.log());

@@ -60,15 +60,6 @@ fn no_group(key: &[u8], group: &[u8]) -> Error {
     Error::concat(&[b"NOGROUP No such consumer group '", group, b"' for key name '", key, b"'"])
 }
 
-/// For a subcommand whose options do not fit.
-fn bad_subcommand(command: &str) -> Error {
-    let (container, name) = command.split_once('|').expect("the name of a subcommand");
-    let container = container.to_uppercase();
-    Error::text(format_args!(
-        "ERR unknown subcommand or wrong number of arguments for '{name}'. Try {container} HELP."
-    ))
-}
-
 /// A consumer that is asking a group for entries.
 #[derive(Clone, Copy)]
 struct Member<'a> {

@@ -20,7 +20,7 @@ impl Local<'_> {
     pub fn run(&mut self, handler: LocalFn, argv: Argv<'_>, reply: &mut Reply) {
         let mark = reply.mark();
         if let Err(error) = handler(self, &mut Args::new(argv.skip(self.entry.words)), reply) {
-            self.core.fail(self.entry, error, mark, reply);
+            self.core.fail(self.entry, argv, error, mark, reply);
         }
     }
 
@@ -60,6 +60,7 @@ impl Core {
     pub(super) fn fail(
         &self,
         entry: &Entry,
+        argv: Argv<'_>,
         error: Error,
         mark: Mark,
         reply: &mut Reply,
@@ -67,6 +68,10 @@ impl Core {
         reply.truncate(mark);
         match error {
             Error::Blocked(block) => Some(block),
+            Error::BadSubcommand => {
+                let error = entry.subcommand_error("or wrong number of arguments for ", argv.at(1));
+                self.fail(entry, argv, error, mark, reply)
+            }
             Error::Reply(message) => {
                 self.stats().of(entry).inspect(|counters| counters.failed.add(1));
                 self.stats().count_error(&message);

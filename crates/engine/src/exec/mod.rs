@@ -229,7 +229,7 @@ impl Exec<'_> {
             }
             None => Err(Error::arity(entry.name)),
         };
-        let block = result.err().and_then(|error| self.core.fail(entry, error, mark, reply));
+        let block = result.err().and_then(|error| self.core.fail(entry, argv, error, mark, reply));
         if !self.bench.keys.changes.is_empty() {
             self.observe_changes();
         }

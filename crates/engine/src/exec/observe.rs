@@ -49,11 +49,13 @@ impl Exec<'_> {
     }
 
     fn key_changed(&mut self, change: KeyChange<'_>) {
-        let KeyChange { db, key, modified, .. } = change;
+        let KeyChange { db, key, modified, wakes, .. } = change;
         if modified {
             self.bench.observers_of(key).watches.trip(db, key);
         }
-        self.bench.mark_ready(db, key);
+        if wakes {
+            self.bench.mark_ready(db, key);
+        }
     }
 
     /// The databases that `is_replaced` picks were flushed or swapped.
