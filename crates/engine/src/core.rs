@@ -16,6 +16,7 @@ use crate::message::{Body, Delivery, Job};
 use crate::order::Gate;
 use crate::plan::Errand;
 use crate::round::Rounds;
+use crate::scripting::Scripts;
 use crate::shared::Policy;
 use crate::stats::Stats;
 use crate::transaction::Transaction;
@@ -51,6 +52,7 @@ pub struct Core {
     pub(crate) jobs_stirred: bool,
     /// Absent while a command runs.
     pub(crate) workbench: Option<Box<Workbench>>,
+    pub(crate) scripts: Scripts,
 
     pub(crate) scratch: Reply,
     pub(crate) spare_outputs: Vec<Reply>,
@@ -77,6 +79,7 @@ impl Core {
             jobs: VecDeque::new(),
             jobs_stirred: false,
             workbench: Some(Box::new(Workbench::new(shared.map, policy.settings.clone(), seed))),
+            scripts: Scripts::new(&shared.catalog),
             scratch: Reply::default(),
             spare_outputs: Vec::new(),
             spare_transaction: None,
@@ -143,6 +146,7 @@ impl Core {
         if self.epoch != self.shared.epoch() {
             (self.policy, self.epoch) = self.shared.policy();
             self.recheck_paused_clients();
+            self.scripts.tidy();
         }
     }
 

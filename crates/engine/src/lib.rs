@@ -18,6 +18,7 @@ mod order;
 mod plan;
 mod registry;
 mod round;
+mod scripting;
 mod shared;
 mod slowlog;
 mod stats;
@@ -27,6 +28,7 @@ mod transaction;
 pub use client::Connection;
 pub use message::Message;
 pub use shared::Shared;
+pub use slotwise_script::STACK_SIZE;
 pub use system::{Io, Peer, SocketId, System};
 
 pub use crate::core::Core;

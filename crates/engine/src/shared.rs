@@ -2,17 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
 use slotwise_config::Settings;
+use slotwise_script::Catalog;
 use slotwise_store::{ShardId, SlotMap, UnixMillis};
 
 use crate::blocking::BlockedClients;
 use crate::client::{Card, ClientId};
 use crate::message::Body;
 use crate::order::{Dock, Sequencer, Stage};
+use crate::scripting::{self, BusyScripts};
 use crate::slowlog::SlowLog;
 use crate::stats::Stats;
 use crate::{Message, System};
@@ -32,8 +34,8 @@ pub struct Shared {
     policy: Mutex<Policy>,
     /// Counts the changes of policy, so that cores can keep a copy.
     epoch: AtomicU64,
-    /// How many scripts have run past `busy-reply-threshold`.
-    pub(crate) busy_scripts: AtomicUsize,
+    pub(crate) busy_scripts: BusyScripts,
+    pub(crate) catalog: Arc<Catalog>,
     pub(crate) sequencer: CachePadded<Mutex<Sequencer>>,
     pub(crate) stage: CachePadded<Mutex<Stage>>,
     pub(crate) docks: Vec<CachePadded<Dock>>,
@@ -64,7 +66,8 @@ impl Shared {
             map,
             policy: Mutex::new(policy),
             epoch: AtomicU64::new(0),
-            busy_scripts: AtomicUsize::new(0),
+            busy_scripts: BusyScripts::default(),
+            catalog: scripting::new_catalog(),
             sequencer: Mutex::new(Sequencer::new(map)).into(),
             stage: CachePadded::default(),
             docks: map.shards().map(|shard| Dock::new(shard).into()).collect(),
@@ -97,7 +100,7 @@ impl Shared {
 
     #[inline]
     pub(crate) fn is_busy(&self) -> bool {
-        self.busy_scripts.load(Ordering::Relaxed) > 0
+        self.busy_scripts.any()
     }
 
     pub(crate) fn send(&self, core: ShardId, body: Body) {

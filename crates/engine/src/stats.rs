@@ -74,6 +74,9 @@ counters!(CoreCounters {
     docked_parts,
     /// Rounds that borrowed shards.
     loans,
+    /// Runs of scripts that held only the shards of their keys, and that held all.
+    narrow_scripts,
+    wide_scripts,
 });
 
 #[derive(Debug)]

@@ -8,7 +8,7 @@ use glommio::{LocalExecutorBuilder, Placement};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 use slotwise_config::{Accepted, Settings};
-use slotwise_engine::{Core, REDIS_VERSION, Shared, VERSION};
+use slotwise_engine::{Core, REDIS_VERSION, STACK_SIZE, Shared, VERSION};
 use slotwise_store::ShardId;
 
 use crate::listen::{Listener, listen};
@@ -17,8 +17,6 @@ use crate::process::Process;
 use crate::worker::Worker;
 use crate::{StartError, descriptors, logger, placement};
 
-/// Room for the deepest script.
-const STACK_SIZE: usize = 16 << 20;
 /// A serving core does its I/O through a ring of its own, so glommio's can be tiny.
 const EXECUTOR_RING_DEPTH: usize = 4;
 

@@ -11,7 +11,7 @@ use crate::libs::random::Generator;
 use crate::machine::Machine;
 use crate::program::{Lease, Program};
 use crate::sandbox::Purpose;
-use crate::{Failure, KeyRules, Library, Sha};
+use crate::{Failure, Flags, KeyRules, Library, Profile, Sha};
 
 /// What to do about the libraries that are there already.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,7 +70,7 @@ impl Fleet {
 }
 
 pub struct Catalog {
-    pub(crate) rules: KeyRules,
+    rules: KeyRules,
     pub(crate) generator: Arc<Generator>,
     cache: Mutex<Cache>,
     /// Moves only when a script is added, which is all that eviction needs to tell apart.
@@ -188,6 +188,11 @@ impl Catalog {
         if script.last_used.load(Relaxed) != now {
             script.last_used.store(now, Relaxed);
         }
+    }
+
+    pub(crate) fn profile(&self, program: &Program, flags: Option<Flags>) -> Profile {
+        let verdict = program.verdict(self.rules);
+        Profile { flags, keys_only: verdict.keys_only, stateful: verdict.stateful }
     }
 
     pub(crate) fn edition(&self) -> u64 {

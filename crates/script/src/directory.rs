@@ -10,23 +10,29 @@ use crate::program::Program;
 use crate::{Catalog, Flags, Sha, header};
 
 /// A core forgets all the names it has looked up when there are this many.
-const MAX_REMEMBERED: usize = 4096;
+const MAX_REMEMBERED: usize = 1024;
 
 /// What the planner needs to know about a script or a function.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Profile {
     /// `None` for a script with no `#!` line.
     pub flags: Option<Flags>,
     /// Whether it is sure to touch no keys but those it is given.
     pub keys_only: bool,
-    /// Whether its library may keep state between calls. Only one such call can run at a time.
+    /// Whether running it may change what later calls find, apart from keys: it is a new script,
+    /// or its library keeps state. Such calls need one order, whatever their keys.
     pub stateful: bool,
+}
+
+impl Profile {
+    pub(crate) fn of_new_script(flags: Option<Flags>) -> Self {
+        Self { flags, keys_only: false, stateful: true }
+    }
 }
 
 pub struct Directory {
     catalog: Arc<Catalog>,
-    /// A digest stands for one source for ever, so these never go stale.
-    scripts: FxHashMap<Sha, Profile>,
+    scripts: FxHashMap<Sha, Arc<Program>>,
     functions: FxHashMap<Box<[u8]>, Rc<Entry>>,
     edition: u64,
 }
@@ -36,36 +42,34 @@ impl Directory {
         Self { catalog, scripts: FxHashMap::default(), functions: FxHashMap::default(), edition: 0 }
     }
 
-    /// The profile of a script that is in the catalog, or once was.
+    /// Lets go of the sources that it has looked up.
+    pub fn clear(&mut self) {
+        self.scripts.clear();
+        self.functions.clear();
+    }
+
     pub fn script(&mut self, sha: &Sha) -> Option<Profile> {
-        if let Some(&profile) = self.scripts.get(sha) {
-            return Some(profile);
+        if let Some(program) = self.scripts.get(sha).filter(|program| !program.is_retired()) {
+            return Some(self.catalog.profile(program, program.flags));
         }
         let program = self.catalog.script(sha)?;
-        let profile = self.profile(&program, program.flags);
+        let profile = self.catalog.profile(&program, program.flags);
         if self.scripts.len() >= MAX_REMEMBERED {
             self.scripts.clear();
         }
-        self.scripts.insert(*sha, profile);
+        self.scripts.insert(*sha, program);
         Some(profile)
     }
 
-    /// The profile of a script given in full. One that is new may touch any key.
+    /// The profile of a script given in full.
     pub fn source(&mut self, source: &[u8]) -> Profile {
-        self.script(&Sha::of(source)).unwrap_or_else(|| Profile {
-            flags: header::script_flags(source).ok().flatten(),
-            ..Profile::default()
-        })
+        let new = || Profile::of_new_script(header::script_flags(source).ok().flatten());
+        self.script(&Sha::of(source)).unwrap_or_else(new)
     }
 
     pub fn function(&mut self, name: &[u8]) -> Option<Profile> {
         let entry = self.entry(name)?;
-        Some(self.profile(&entry.program, Some(entry.function.flags)))
-    }
-
-    fn profile(&self, program: &Program, flags: Option<Flags>) -> Profile {
-        let verdict = program.verdict(self.catalog.rules);
-        Profile { flags, keys_only: verdict.keys_only, stateful: verdict.stateful }
+        Some(self.catalog.profile(&entry.program, Some(entry.function.flags)))
     }
 
     pub(crate) fn entry(&mut self, name: &[u8]) -> Option<Rc<Entry>> {

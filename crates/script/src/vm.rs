@@ -9,7 +9,7 @@ use crate::library::Entry;
 use crate::machine::{Callee, Machine};
 use crate::program::Lease;
 use crate::sandbox::Purpose;
-use crate::{Catalog, Directory, Failure, Flags, Host, Invocation, Library, Sha, header};
+use crate::{Catalog, Directory, Failure, Host, Invocation, Library, Profile, Sha, header};
 
 pub struct Vm {
     catalog: Arc<Catalog>,
@@ -22,8 +22,7 @@ pub struct Vm {
 
 /// A script or function that a [`Vm`] has found, for it to run next.
 pub struct Runnable {
-    /// `None` for a script with no `#!` line.
-    pub flags: Option<Flags>,
+    pub profile: Profile,
     target: Target,
 }
 
@@ -50,6 +49,7 @@ impl Vm {
 
     /// Frees the Lua states that a flush has made useless.
     pub fn tidy(&mut self) {
+        self.directory.clear();
         for machine in [&mut self.scripts, &mut self.functions] {
             machine.take_if(|machine| machine.is_abandoned(&self.catalog));
         }
@@ -60,15 +60,14 @@ impl Vm {
         let machine = Machine::current(&mut self.scripts, &self.catalog, Purpose::Scripts);
         if let Some((program, slot)) = machine.compiled(&sha) {
             self.catalog.touch(program);
-            return Ok(Some(Runnable {
-                flags: program.flags,
-                target: Target::Script { sha, slot },
-            }));
+            let profile = self.catalog.profile(program, program.flags);
+            return Ok(Some(Runnable { profile, target: Target::Script { sha, slot } }));
         }
         let Some(program) = self.catalog.script(&sha) else { return Ok(None) };
         self.catalog.touch(&program);
         let slot = machine.compile_script(&program, self.memory_limit, || program.clone())?;
-        Ok(Some(Runnable { flags: program.flags, target: Target::Script { sha, slot } }))
+        let profile = self.catalog.profile(&program, program.flags);
+        Ok(Some(Runnable { profile, target: Target::Script { sha, slot } }))
     }
 
     /// Finds a script for EVAL, and adds it to the catalog if it is new.
@@ -93,12 +92,16 @@ impl Vm {
         let program = Arc::clone(&lease);
         let publish = || self.catalog.add_script(lease, pinned);
         let slot = machine.compile_script(&program, self.memory_limit, publish)?;
-        Ok(Runnable { flags, target: Target::Script { sha, slot } })
+        Ok(Runnable {
+            profile: Profile::of_new_script(flags),
+            target: Target::Script { sha, slot },
+        })
     }
 
     pub fn function(&mut self, name: &[u8]) -> Option<Runnable> {
         let entry = self.directory.entry(name)?;
-        Some(Runnable { flags: Some(entry.function.flags), target: Target::Function(entry) })
+        let profile = self.catalog.profile(&entry.program, Some(entry.function.flags));
+        Some(Runnable { profile, target: Target::Function(entry) })
     }
 
     /// Runs a library's source to learn its functions. [`Catalog::install`] publishes the result.
@@ -139,11 +142,12 @@ impl Vm {
             Target::Function(entry) => entry,
         };
         let mut shared;
-        let (machine, stateful) = if entry.program.verdict(self.catalog.rules).stateful {
+        let stateful = runnable.profile.stateful;
+        let machine = if stateful {
             shared = self.catalog.stateful();
-            (&mut *shared, true)
+            &mut *shared
         } else {
-            (&mut self.functions, false)
+            &mut self.functions
         };
         let machine = Machine::current(machine, &self.catalog, Purpose::Functions);
         let slot = match machine.compiled(&entry.program.sha) {

@@ -181,6 +181,16 @@ impl<H: Copy> Command<H> {
         arguments == arity || (self.arity < 0 && arguments > arity)
     }
 
+    /// Which shards `argv` needs.
+    #[inline]
+    pub fn scope(&self, argv: Argv<'_>) -> Scope {
+        match self.route {
+            Route::Fixed(scope) => scope,
+            Route::By(choose) => choose(argv),
+            Route::Split(_) => Scope::Keys,
+        }
+    }
+
     /// Reports the index and flags of each key in `argv`, which starts with the command's name.
     /// Returns false if the arguments are such that some keys may have been missed.
     #[inline]

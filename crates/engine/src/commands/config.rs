@@ -102,7 +102,7 @@ fn shutdown(local: &mut Local<'_>, args: &mut Args<'_>, _: &mut Reply) -> Result
         return Err(Error::new("ERR No shutdown in progress."));
     }
     if local.core.shared.is_busy() && !nosave {
-        return Err(crate::plan::BUSY);
+        return Err(local.core.shared.busy_scripts.error());
     }
     if save && !force {
         log::warn!("SHUTDOWN SAVE was refused: slotwise keeps data in memory only");

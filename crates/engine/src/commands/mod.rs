@@ -8,10 +8,11 @@ pub(crate) use help::help_for;
 use slotwise_commands::{Family, Group};
 
 use crate::registry::Handler;
-use crate::transaction;
+use crate::{scripting, transaction};
 
 pub(crate) const FAMILIES: &[Family<Handler>] = &[
     Family { group: Group::CONNECTION, commands: &[connection::COMMANDS] },
     Family { group: Group::SERVER, commands: &[config::COMMANDS] },
+    scripting::FAMILY,
     transaction::FAMILY,
 ];

@@ -11,10 +11,6 @@ use crate::client::{Connection, Ending};
 use crate::registry::{Entry, REGISTRY};
 use crate::transaction::is_exec;
 
-pub(crate) const BUSY: Error = Error::new(
-    "BUSY Redis is busy running a script. You can only call SCRIPT KILL or SHUTDOWN NOSAVE.",
-);
-
 impl Planner<'_> {
     /// The command to plan, or else what has become of the request.
     #[inline]
@@ -59,7 +55,7 @@ impl Planner<'_> {
             return Err(Error::new("ERR Command not allowed inside a transaction"));
         }
         if self.core.shared.is_busy() && !entry.flags.contains(Flags::ALLOW_BUSY) {
-            return Err(BUSY);
+            return Err(self.core.shared.busy_scripts.error());
         }
         Ok(())
     }

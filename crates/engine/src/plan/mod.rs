@@ -7,7 +7,6 @@ mod admit;
 mod errand;
 mod route;
 
-pub(crate) use admit::BUSY;
 use bytes::{Buf, BytesMut};
 pub(crate) use errand::Errand;
 pub(crate) use route::Footprint;

@@ -5,6 +5,7 @@ use slotwise_resp::{ArgRange, Argv};
 use slotwise_store::{ShardId, Slot, SlotMap};
 
 use super::Planner;
+use crate::Core;
 use crate::client::Caller;
 use crate::order::{Claim, ShardSet};
 use crate::registry::Entry;
@@ -22,12 +23,10 @@ impl Footprint {
     }
 
     /// Finds the command's shards, and reports the slot of each of its keys.
-    pub fn of(entry: &Entry, argv: Argv<'_>, map: SlotMap, mut key_slot: impl FnMut(Slot)) -> Self {
-        let scope = match entry.route {
-            Route::Fixed(scope) => scope,
-            Route::By(choose) => choose(argv),
-            Route::Split(_) => Scope::Keys,
-        };
+    pub fn of(entry: &Entry, argv: Argv<'_>, core: &Core, mut key_slot: impl FnMut(Slot)) -> Self {
+        let (map, is_wide) =
+            (core.shared.map, core.scripts.is_wide(entry, argv, &core.policy.settings));
+        let scope = if is_wide { Scope::All } else { entry.scope(argv) };
         let mut shards = ShardSet::default();
         let is_complete = match scope {
             Scope::All => false,
@@ -105,9 +104,7 @@ impl Planner<'_> {
     pub fn footprint(&mut self, entry: &Entry, request: ArgRange) -> Footprint {
         let (argv, written) = (self.round.batch.arguments.argv(request), &mut self.round.written);
         let may_ready = may_ready(entry);
-        Footprint::of(entry, argv, self.core.shared.map, |slot| {
-            written.extend(may_ready.then_some(slot))
-        })
+        Footprint::of(entry, argv, self.core, |slot| written.extend(may_ready.then_some(slot)))
     }
 
     fn claim_keys(&mut self, entry: &Entry, request: ArgRange) {

@@ -124,7 +124,7 @@ impl Planner<'_> {
                 let (argv, written) =
                     (transaction.arguments.argv(queued.clone()), &mut self.round.written);
                 let needed = match entry.handler.is_some_and(Handler::is_portable) {
-                    true => Footprint::of(entry, argv, map, |slot: Slot| written.push(slot)),
+                    true => Footprint::of(entry, argv, self.core, |slot: Slot| written.push(slot)),
                     false => Footprint::all(map),
                 };
                 footprint.shards.add_all(needed.shards);
