@@ -39,7 +39,7 @@ const NO_REPLICATION: &str = "slotwise has no replication";
 const NO_SERVICE: &str = "slotwise runs in the foreground and logs to a file or standard output";
 const NO_TLS: &str = "slotwise has no TLS";
 const OWN_THREADS: &str = "slotwise runs a thread for each shard (see 'shards')";
-pub(crate) const REDIS_ONLY: &str = "it is specific to Redis's internals";
+pub(crate) const REDIS_ONLY: &str = "slotwise's internals are not Redis's";
 
 /// Words that start a line in Redis's files but hold no value, and that can't safely be ignored.
 pub(crate) const REFUSED_DIRECTIVES: [(&str, &str); 4] = [
