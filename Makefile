@@ -20,6 +20,10 @@ test:
 lint:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
+	cargo clippy --workspace --test compat --locked -- -D warnings
+
+compat: $(MISSING_PEERS)
+	cargo test --workspace --locked --test compat
 
 # BENCH holds suites and flags, such as BENCH='strings --rows get'.
 bench: build $(MISSING_PEERS)

@@ -1,0 +1,38 @@
+//! Black-box tests: each starts the built server and talks to it as a client would.
+
+mod access;
+mod expiry;
+mod lifecycle;
+mod limits;
+mod ordering;
+mod protocol;
+mod scan;
+mod transcripts;
+
+use std::ops::Range;
+
+use slotwise_testkit::{Client, Server, Value};
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_slotwise");
+
+/// A server with four shards, unless `flags` say otherwise.
+#[track_caller]
+fn start(flags: &[&str]) -> Server {
+    let shards: &[&str] = if flags.contains(&"--shards") { &[] } else { &["--shards", "4"] };
+    Server::start(PROGRAM, &[flags, shards].concat()).unwrap()
+}
+
+/// Runs `command(n)` for each number, in pipelines, and fails on an error reply.
+#[track_caller]
+fn for_numbers(client: &mut Client, numbers: Range<usize>, command: impl Fn(usize) -> String) {
+    const DEPTH: usize = 1000;
+    for first in numbers.clone().step_by(DEPTH) {
+        let replies = client.pipeline((first..numbers.end.min(first + DEPTH)).map(&command));
+        assert_eq!(replies.iter().find(|reply| matches!(reply, Value::Error(_))), None);
+    }
+}
+
+#[track_caller]
+fn assert_serves(client: &mut Client) {
+    assert_eq!(client.call("ECHO alive"), Value::bulk("alive"));
+}
