@@ -93,15 +93,14 @@ impl Indexed {
     }
 
     pub fn scan<'a>(&'a self, cursor: u64, count: usize, mut visit: impl FnMut(Member<'a>)) -> u64 {
-        let visit = |node: &'a Node| visit(Member::new(node.member(), node.score()));
-        self.dict.scan(cursor, count, hash_of, visit)
+        self.dict.scan(cursor, count, hash_of, |node| visit(node.into()))
     }
 }
 
 /// A copy has nodes of its own, since a node's score changes in place.
 impl Clone for Box<Indexed> {
     fn clone(&self) -> Self {
-        let entries = self.order.range(0..self.order.len(), Direction::Ascending);
-        Indexed::from_members(entries.map(|entry| Member::new(entry.node.member(), entry.score)))
+        let nodes = self.order.range(0..self.order.len(), Direction::Ascending);
+        Indexed::from_members(nodes.map(Member::from))
     }
 }

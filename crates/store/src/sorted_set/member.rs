@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use super::{packed, skiplist};
+use super::{Node, packed, skiplist};
 use crate::listpack::{self, Element, Text};
 
 #[derive(Clone, Copy, Debug)]
@@ -37,6 +37,13 @@ impl<'a> Member<'a> {
     pub fn order(&self, other: &Self) -> Ordering {
         let by_score = self.score().partial_cmp(&other.score()).expect("no score is NaN");
         by_score.then_with(|| self.name.cmp(&other.name))
+    }
+}
+
+impl<'a> From<&'a Node> for Member<'a> {
+    #[inline]
+    fn from(node: &'a Node) -> Self {
+        Self::new(node.member(), node.score())
     }
 }
 
@@ -87,16 +94,14 @@ impl<'a> Iterator for Iter<'a> {
                 };
                 pair.map(packed::member_of)
             }
-            Walk::Indexed(entries) => {
-                entries.next().map(|entry| Member::new(entry.node.member(), entry.score))
-            }
+            Walk::Indexed(nodes) => nodes.next().map(Member::from),
         }
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
         match &self.0 {
             Walk::Packed { len, .. } => (*len, Some(*len)),
-            Walk::Indexed(entries) => entries.size_hint(),
+            Walk::Indexed(nodes) => nodes.size_hint(),
         }
     }
 }

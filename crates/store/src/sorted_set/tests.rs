@@ -116,10 +116,11 @@ fn ranges_of_names_follow_a_model() {
 }
 
 #[test]
-fn a_large_set_takes_under_73_bytes_a_member() {
+fn a_large_set_takes_under_70_bytes_a_member() {
     let (mut set, rng) = (SortedSet::default(), &mut Rng::with_seed(6));
-    for n in 0..50_000 {
+    // At this size, as at a million, the dict has just split all of its segments.
+    for n in 0..62_500 {
         set.insert(format!("{n:016}").as_bytes(), rng.f64(), INDEXED);
     }
-    assert!(set.heap_bytes() < 73 * set.len(), "{} bytes", set.heap_bytes());
+    assert!(set.heap_bytes() < 70 * set.len(), "{} bytes", set.heap_bytes());
 }

@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use super::{Direction, Entry, Link, MAX_LEVELS, Run};
+use super::{Direction, Link, MAX_LEVELS, Node, Run};
 
 pub struct Iter<'a> {
     /// For each level on the way down, the links that the walk has yet to enter.
     ahead: [&'a [Link]; MAX_LEVELS],
     depth: usize,
     /// What is left to visit of the current bottom run.
-    entries: &'a [Entry],
+    nodes: &'a [Node],
     /// The elements to visit after those.
     remaining: usize,
     direction: Direction,
@@ -18,7 +18,7 @@ pub struct Iter<'a> {
 impl<'a> Iter<'a> {
     pub(super) fn new(top: &'a Run, ranks: Range<usize>, direction: Direction) -> Self {
         let (ahead, remaining) = ([&[][..]; MAX_LEVELS], ranks.len());
-        let mut iter = Self { ahead, depth: 0, entries: &[], remaining, direction };
+        let mut iter = Self { ahead, depth: 0, nodes: &[], remaining, direction };
         if !ranks.is_empty() {
             iter.enter(top, direction.pick(ranks.start, ranks.end - 1));
         }
@@ -27,9 +27,9 @@ impl<'a> Iter<'a> {
 
     /// Goes down to the element of `rank` within `run`.
     fn enter(&mut self, mut run: &'a Run, mut rank: usize) {
-        let entries = loop {
+        let nodes = loop {
             match run {
-                Run::Bottom(entries) => break entries,
+                Run::Bottom(nodes) => break nodes,
                 Run::Upper(links) => {
                     let mut at = 0;
                     while rank >= links[at].span {
@@ -42,18 +42,18 @@ impl<'a> Iter<'a> {
                 }
             }
         };
-        self.entries = match self.direction {
-            Direction::Ascending => &entries[rank..entries.len().min(rank + self.remaining)],
-            Direction::Descending => &entries[(rank + 1).saturating_sub(self.remaining)..=rank],
+        self.nodes = match self.direction {
+            Direction::Ascending => &nodes[rank..nodes.len().min(rank + self.remaining)],
+            Direction::Descending => &nodes[(rank + 1).saturating_sub(self.remaining)..=rank],
         };
-        self.remaining -= self.entries.len();
+        self.remaining -= self.nodes.len();
         if self.remaining > 0
             && let Some(links) = self.ahead[..self.depth].last()
             && let Some(next) = self.direction.pick(links.first(), links.last())
         {
             next.down.prefetch();
         }
-        self.entries.iter().for_each(|entry| entry.node.prefetch());
+        self.nodes.iter().for_each(Node::prefetch);
     }
 
     #[inline(never)]
@@ -68,18 +68,18 @@ impl<'a> Iter<'a> {
 }
 
 impl<'a> Iterator for Iter<'a> {
-    type Item = &'a Entry;
+    type Item = &'a Node;
 
     #[inline]
-    fn next(&mut self) -> Option<&'a Entry> {
-        if self.entries.is_empty() && self.remaining > 0 {
+    fn next(&mut self) -> Option<&'a Node> {
+        if self.nodes.is_empty() && self.remaining > 0 {
             self.enter_next_run();
         }
-        self.direction.take(&mut self.entries)
+        self.direction.take(&mut self.nodes)
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        let len = self.entries.len() + self.remaining;
+        let len = self.nodes.len() + self.remaining;
         (len, Some(len))
     }
 }

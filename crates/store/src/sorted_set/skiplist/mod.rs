@@ -2,9 +2,11 @@
 //!
 //! As in any skiplist, an element has a random height and appears on that many levels. The stretch
 //! of a level between two taller elements is a *run*. A search never leaves the run that it drops
-//! into, so a run is stored as one array, with the scores beside the pointers: a level then costs
-//! one cache miss instead of one per step, and members are read only to break ties. Adding a tall
-//! element splits the runs beneath it and removing it joins them again. Nothing is rebalanced.
+//! into, so a run is stored as one array, and a level costs one cache miss instead of one per
+//! step. Upper runs keep the scores beside the links, so their nodes are read only to break ties.
+//! Bottom runs, where the memory is, hold bare pointers, which is all that finding a rank needs.
+//! Adding a tall element splits the runs beneath it and removing it joins them again. Nothing is
+//! rebalanced.
 //!
 //! Invariants:
 //! - the bottom runs, in order, hold every element once, sorted by score and then by member;
@@ -31,20 +33,20 @@ use crate::prefetch;
 const LEVEL_BITS: u32 = 4;
 const MAX_LEVELS: usize = 10;
 
-#[derive(Clone)]
-pub struct Entry {
-    pub score: f64,
-    pub node: Node,
+struct Start {
+    /// A copy of the node's, which a search can read without leaving the run.
+    score: f64,
+    node: Node,
 }
 
 pub struct Link {
-    start: Option<Entry>,
+    start: Option<Start>,
     span: usize,
     down: Run,
 }
 
 enum Run {
-    Bottom(Vec<Entry>),
+    Bottom(Vec<Node>),
     Upper(Vec<Link>),
 }
 
@@ -74,24 +76,24 @@ impl Skiplist {
     }
 
     pub fn count_before(&self, target: &impl Target) -> usize {
-        let (skipped, entries) = self.descend(target);
-        skipped + target.entry(entries)
+        let (skipped, nodes) = self.descend(target);
+        skipped + target.position(nodes)
     }
 
     /// The rank of a node that is in the list.
     pub fn rank(&self, node: &Node) -> usize {
         let is_past = |other: &Node| other.is(node) || other.member() < node.member();
-        let (skipped, entries) = self.descend(&ByScore { score: node.score(), is_past });
-        skipped + entries.iter().position(|e| e.node.is(node)).expect("the node is in the list")
+        let (skipped, nodes) = self.descend(&ByScore { score: node.score(), is_past });
+        skipped + nodes.iter().position(|other| other.is(node)).expect("the node is in the list")
     }
 
     /// The bottom run in which the target lies, and the number of elements before that run.
     #[inline]
-    fn descend(&self, target: &impl Target) -> (usize, &[Entry]) {
+    fn descend(&self, target: &impl Target) -> (usize, &[Node]) {
         let (mut run, mut skipped) = (&self.top, 0);
         loop {
             match run {
-                Run::Bottom(entries) => return (skipped, entries),
+                Run::Bottom(nodes) => return (skipped, nodes),
                 Run::Upper(links) => {
                     let at = target.link(links);
                     run = &links[at].down;
@@ -115,8 +117,7 @@ impl Skiplist {
             self.top = Run::Upper(links);
             self.levels += 1;
         }
-        let entry = Entry { score: node.score(), node };
-        self.top.insert(self.levels, &entry, height, &mut self.run_bytes);
+        self.top.insert(self.levels, &node, height, &mut self.run_bytes);
         self.len += 1;
     }
 
@@ -146,22 +147,22 @@ impl Skiplist {
 }
 
 impl Run {
-    /// Adds an entry beneath this run, which is on `level`, counting from 1. An entry taller than
-    /// that splits the run: the part from the entry on is returned.
+    /// Adds a node beneath this run, which is on `level`, counting from 1. A node taller than
+    /// that splits the run: the part from the node on is returned.
     fn insert(
         &mut self,
         level: usize,
-        new: &Entry,
+        new: &Node,
         height: usize,
         bytes: &mut usize,
     ) -> Option<Run> {
-        let is_past = |other: &Node| other.member() < new.node.member();
-        let target = ByScore { score: new.score, is_past };
+        let is_past = |other: &Node| other.member() < new.member();
+        let target = ByScore { score: new.score(), is_past };
         let splits = height > level;
         match self {
-            Run::Bottom(entries) => {
-                let at = target.entry(entries);
-                place(entries, at, new.clone(), splits, bytes).map(Run::Bottom)
+            Run::Bottom(nodes) => {
+                let at = target.position(nodes);
+                place(nodes, at, new.clone(), splits, bytes).map(Run::Bottom)
             }
             Run::Upper(links) => {
                 let at = target.link(links);
@@ -171,7 +172,7 @@ impl Run {
                 let down = link.down.insert(level - 1, new, height, bytes)?;
                 let span = down.span();
                 link.span -= span;
-                let start = (!splits).then(|| new.clone());
+                let start = (!splits).then(|| Start { score: new.score(), node: new.clone() });
                 place(links, at + 1, Link { start, span, down }, splits, bytes).map(Run::Upper)
             }
         }
@@ -180,9 +181,9 @@ impl Run {
     /// Removes the elements of these ranks, counted from the start of this run.
     fn remove(&mut self, ranks: Range<usize>, removed: &mut impl FnMut(Node), bytes: &mut usize) {
         match self {
-            Run::Bottom(entries) => {
-                entries.drain(ranks).for_each(|entry| removed(entry.node));
-                trim(entries, bytes);
+            Run::Bottom(nodes) => {
+                nodes.drain(ranks).for_each(removed);
+                trim(nodes, bytes);
             }
             Run::Upper(links) => {
                 let (mut at, mut offset) = (0, 0);
@@ -209,7 +210,7 @@ impl Run {
 
     fn span(&self) -> usize {
         match self {
-            Run::Bottom(entries) => entries.len(),
+            Run::Bottom(nodes) => nodes.len(),
             Run::Upper(links) => total_span(links),
         }
     }
@@ -219,7 +220,7 @@ impl Run {
         const LINE: usize = 64;
         const MOST_BYTES: usize = 12 * LINE;
         let (start, size) = match self {
-            Run::Bottom(entries) => (entries.as_ptr().cast::<u8>(), size_of_val(&entries[..])),
+            Run::Bottom(nodes) => (nodes.as_ptr().cast::<u8>(), size_of_val(&nodes[..])),
             Run::Upper(links) => (links.as_ptr().cast(), size_of_val(&links[..])),
         };
         (0..size.min(MOST_BYTES)).step_by(LINE).for_each(|at| prefetch(start.wrapping_add(at)));
@@ -227,7 +228,7 @@ impl Run {
 
     fn recount(&self) -> usize {
         match self {
-            Run::Bottom(entries) => array_bytes(entries),
+            Run::Bottom(nodes) => array_bytes(nodes),
             Run::Upper(links) => {
                 array_bytes(links) + links.iter().map(|link| link.down.recount()).sum::<usize>()
             }

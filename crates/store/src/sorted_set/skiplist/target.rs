@@ -1,21 +1,33 @@
 //! Places in the order, and how to find one within a run.
 
-use super::{Entry, Link, Node};
+use super::{Link, Node, Start};
+
+/// The first round of a search through a bottom run reads one node in this many.
+const STRIDE: usize = 6;
 
 pub trait Target {
-    /// Counts the items that come before the target.
-    fn position<T>(&self, items: &[T], entry: impl Fn(&T) -> Option<&Entry>) -> usize;
-
-    #[inline]
-    fn entry(&self, entries: &[Entry]) -> usize {
-        self.position(entries, |entry| Some(entry))
-    }
+    /// Whether the node comes before the target.
+    fn is_past(&self, node: &Node) -> bool;
 
     /// The link to follow: the last one that starts before the target.
+    fn link(&self, links: &[Link]) -> usize;
+
+    /// Counts the nodes before the target. Bisecting would wait for one cache miss after another;
+    /// this waits twice, each time for several nodes at once.
     #[inline]
-    fn link(&self, links: &[Link]) -> usize {
-        self.position(&links[1..], |link| link.start.as_ref())
+    fn position(&self, nodes: &[Node]) -> usize {
+        let probes = nodes.iter().skip(STRIDE - 1).step_by(STRIDE);
+        probes.clone().for_each(Node::prefetch);
+        let skipped = STRIDE * probes.take_while(|node| self.is_past(node)).count();
+        let rest = nodes[skipped..].iter().take(STRIDE - 1);
+        rest.clone().for_each(Node::prefetch);
+        skipped + rest.take_while(|node| self.is_past(node)).count()
     }
+}
+
+#[inline]
+fn starts(link: &Link, test: impl FnOnce(&Start) -> bool) -> bool {
+    link.start.as_ref().is_some_and(test)
 }
 
 /// Past all lower scores, and past those elements of this score that `is_past` accepts.
@@ -25,16 +37,23 @@ pub struct ByScore<F> {
 }
 
 impl<F: Fn(&Node) -> bool> Target for ByScore<F> {
+    #[inline]
+    fn is_past(&self, node: &Node) -> bool {
+        node.score() < self.score || node.score() == self.score && (self.is_past)(node)
+    }
+
     /// Scores are scanned, which lets the loads overlap. Ties are bisected, because each look at
     /// a member may miss the cache.
     #[inline]
-    fn position<T>(&self, items: &[T], entry: impl Fn(&T) -> Option<&Entry>) -> usize {
-        let is_lower = |item: &&T| entry(item).is_some_and(|e| e.score < self.score);
-        let lower = items.iter().take_while(is_lower).count();
-        match items.get(lower).and_then(&entry) {
-            Some(next) if next.score == self.score => {
-                let is_before = |e: &Entry| e.score == self.score && (self.is_past)(&e.node);
-                lower + items[lower..].partition_point(|item| entry(item).is_some_and(is_before))
+    fn link(&self, links: &[Link]) -> usize {
+        let is_lower = |link: &&Link| starts(link, |start| start.score < self.score);
+        let lower = links[1..].iter().take_while(is_lower).count();
+        let is_earlier_tie = |link: &Link| {
+            starts(link, |start| start.score == self.score && (self.is_past)(&start.node))
+        };
+        match &links[1 + lower..] {
+            [next, rest @ ..] if is_earlier_tie(next) => {
+                lower + 1 + rest.partition_point(is_earlier_tie)
             }
             _ => lower,
         }
@@ -45,7 +64,11 @@ impl<F: Fn(&Node) -> bool> Target for ByScore<F> {
 pub struct ByMember<F>(pub F);
 
 impl<F: Fn(&[u8]) -> bool> Target for ByMember<F> {
-    fn position<T>(&self, items: &[T], entry: impl Fn(&T) -> Option<&Entry>) -> usize {
-        items.partition_point(|item| entry(item).is_some_and(|e| self.0(e.node.member())))
+    fn is_past(&self, node: &Node) -> bool {
+        self.0(node.member())
+    }
+
+    fn link(&self, links: &[Link]) -> usize {
+        links[1..].partition_point(|link| starts(link, |start| self.is_past(&start.node)))
     }
 }
