@@ -16,6 +16,7 @@ pub struct Context<'a> {
     pub command: &'static str,
     /// False in a transaction or script, where a blocking command answers at once.
     pub can_block: bool,
+    pub in_script: bool,
 }
 
 /// What a blocked command waits for. If the deadline passes first, its reply is a null array.

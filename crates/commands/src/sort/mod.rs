@@ -56,7 +56,7 @@ fn sort(cx: &mut Context, args: &mut Args, may_store: bool) -> Result<()> {
     let mut elements = Arguments::default();
     if let Some(source) = cx.keys.lookup(key) {
         // A set's own order differs from server to server, and must not reach stored data.
-        let may_be_stored = options.store.is_some() || !cx.can_block;
+        let may_be_stored = options.store.is_some() || cx.in_script;
         if options.unsorted && may_be_stored && source.collection::<Set>().is_ok() {
             (options.unsorted, options.alpha, options.by) = (false, true, None);
         }

@@ -96,6 +96,8 @@ pub(crate) struct Exec<'a> {
     deliveries: &'a mut Vec<(u32, Delivery)>,
     /// The `order` of the running task.
     order: u32,
+    /// Whether a script called the running command.
+    pub in_script: bool,
 }
 
 impl Core {
@@ -120,7 +122,15 @@ impl Core {
         bench.keys.changes.observed = bench.observers.iter().any(|shard| !shard.is_empty());
         let Part { tasks, reply, ends, deliveries, .. } = part;
         let caller = Caller::default();
-        let mut exec = Exec { core: self, io, bench: &mut bench, caller, deliveries, order: 0 };
+        let mut exec = Exec {
+            core: self,
+            io,
+            bench: &mut bench,
+            caller,
+            deliveries,
+            order: 0,
+            in_script: false,
+        };
         exec.run_tasks(batch, tasks, reply, ends);
         while let (Some(stamp), Some(shard), Some(observers)) =
             (bench.stamps.pop(), bench.keys.detach(), bench.observers.pop())
@@ -214,9 +224,9 @@ impl Exec<'_> {
         let result: Result<()> = match entry.handler {
             Some(Handler::Data(handler)) => {
                 let Workbench { keys, rng, settings, .. } = self.bench;
-                let command = entry.name;
+                let (command, config, in_script) = (entry.name, &**settings, self.in_script);
                 handler(
-                    &mut Context { keys, reply, config: settings, rng, command, can_block },
+                    &mut Context { keys, reply, config, rng, command, can_block, in_script },
                     args,
                 )
             }

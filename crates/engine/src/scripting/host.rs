@@ -106,7 +106,9 @@ impl Host for Run<'_, '_> {
             return self.refuse(Some(entry), message, reply);
         }
         self.exec.caller.protocol = reply.protocol;
+        self.exec.in_script = true;
         self.exec.call(entry, command, reply);
+        self.exec.in_script = false;
     }
 
     /// The one user may run every command.
