@@ -267,7 +267,7 @@ settings! {
             "Milliseconds that a script runs before other clients get BUSY and SCRIPT KILL works; \
              0 is never.";
         "lua-memory-limit" => lua_memory_limit: usize, Size(0, SIZE), "1gb", Live, Works,
-            "Memory that a Lua interpreter may hold; past it the script fails. 0 is no limit.";
+            "Memory that one run of a script may take; past it the script fails. 0 is no limit.";
         "lua-declared-keys-only" => lua_declared_keys_only: bool, YesNo, "no", Live, Works,
             "Promises that scripts touch only their KEYS, so that each holds up only those keys' \
              shards.";
