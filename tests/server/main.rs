@@ -2,6 +2,7 @@
 
 mod access;
 mod expiry;
+mod harness;
 mod lifecycle;
 mod limits;
 mod ordering;
