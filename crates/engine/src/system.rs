@@ -24,6 +24,10 @@ pub trait System: Send + Sync {
     /// one. Messages that are [`Message::is_ordered`] arrive in the order in which they were sent.
     fn send(&self, shard: ShardId, message: Message);
 
+    /// Hears that a connection's first `commands` have their place in the order, and run at time
+    /// `now`. The simulator checks this account against what clients see.
+    fn ordered(&self, _socket: SocketId, _commands: u64, _now: UnixMillis) {}
+
     /// Drops something large away from the serving cores.
     fn discard(&self, garbage: Garbage);
 

@@ -53,7 +53,7 @@ pub(crate) enum Ending {
 }
 
 pub struct Client {
-    socket: SocketId,
+    pub(crate) socket: SocketId,
     pub(crate) card: Arc<Card>,
     pub(crate) session: Session,
     pub(crate) ending: Ending,

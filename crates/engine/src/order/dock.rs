@@ -67,6 +67,11 @@ impl Dock {
         awaited || due < old_due
     }
 
+    /// Looks at the shard, if it is there.
+    pub fn inspect<R>(&self, look: impl FnOnce(&Lane) -> R) -> Option<R> {
+        self.berth.lock().lane.as_ref().map(look)
+    }
+
     #[inline]
     pub fn next_due(&self) -> UnixMillis {
         UnixMillis(self.next_due.load(Ordering::Relaxed))

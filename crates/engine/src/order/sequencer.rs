@@ -70,6 +70,15 @@ impl Sequencer {
         self.claims -= 1;
     }
 
+    pub fn has_claims(&self) -> bool {
+        self.claims > 0
+    }
+
+    /// The stamp that the shard's next round gets, and the number of the next numbered round.
+    pub fn upcoming(&self, shard: ShardId) -> (Stamp, RoundNumber) {
+        (self.stamps[shard.index()], self.next_number)
+    }
+
     /// The shards that a round which writes to these slots must borrow. One waiter may ready the
     /// key of the next, so that is the shards of all claims.
     #[inline]

@@ -29,6 +29,11 @@ pub(crate) struct Stage {
 }
 
 impl Stage {
+    /// The first round that it has not let go.
+    pub fn awaited(&self) -> RoundNumber {
+        self.next
+    }
+
     /// Sends the messages of a finished round, as soon as those of all earlier ones are sent.
     pub fn submit(&mut self, shared: &Shared, number: RoundNumber, messages: Vec<(ShardId, Body)>) {
         if number != self.next {

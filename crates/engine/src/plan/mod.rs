@@ -128,6 +128,9 @@ impl Core {
         }
         round.runs.last_mut().into_iter().for_each(|run| run.room = room);
         self[connection].in_round = !round.run_is_empty();
+        if round.run_is_empty() {
+            self.report_order(connection, self.now);
+        }
         self.rounds.put_open(round);
     }
 }

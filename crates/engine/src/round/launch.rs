@@ -43,6 +43,9 @@ impl Core {
         round.number = pushes.then(|| sequencer.number());
         // Read under the lock, so that time never runs backwards along the order.
         round.batch.now = self.shared.system.now();
+        for connection in round.runs.iter().filter_map(|run| run.client) {
+            self.report_order(connection, round.batch.now);
+        }
     }
 
     fn launch(&mut self, mut round: Box<Round>, io: &mut dyn Io) {

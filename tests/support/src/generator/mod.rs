@@ -36,6 +36,12 @@ impl Command {
     }
 }
 
+impl From<Vec<Word>> for Command {
+    fn from(words: Vec<Word>) -> Self {
+        Self { words, masks: Vec::new() }
+    }
+}
+
 impl fmt::Display for Command {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(&words::join(&self.words))
