@@ -1,6 +1,7 @@
 //! Black-box tests: each starts the built server and talks to it as a client would.
 
 mod access;
+mod blocking;
 mod collections;
 mod expiry;
 mod harness;
