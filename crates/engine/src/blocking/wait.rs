@@ -20,10 +20,10 @@ impl Core {
     pub(crate) fn start_waiting(&mut self, waiter: Arc<Waiter>, retry_at: UnixMillis) {
         let connection = waiter.caller.client.connection;
         self[connection].waiting = Some(Box::new(Waiting { waiter, retry_at }));
-        self.check_waiter(connection);
-        // It may have left while its round was in flight.
-        if self[connection].ending != Ending::Open {
-            self.end(connection, Ending::AfterInput);
+        match self[connection].ending {
+            Ending::Open => self.check_waiter(connection),
+            // It left while its round was in flight.
+            ending => self.end(connection, ending),
         }
     }
 
