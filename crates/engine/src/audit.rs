@@ -27,7 +27,7 @@ impl Core {
             ("errands", !self.errands.is_empty()),
             ("rounds", !self.rounds.are_over() || self.rounds.upkeep_in_flight),
             ("jobs", !self.jobs.is_empty()),
-            ("a hold on the gate", !self.gate.is_open()),
+            ("a hold on the gate", !self.gate.is_open() || !shared.gate_queue.lock().is_empty()),
             ("claims", shared.sequencer.lock().has_claims()),
             ("numbered rounds", shared.stage.lock().awaited() != number),
             ("blocked clients", !shared.blocked.waiters.lock().is_empty()),

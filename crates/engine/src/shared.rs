@@ -13,7 +13,7 @@ use slotwise_store::{ShardId, SlotMap, UnixMillis};
 use crate::blocking::BlockedClients;
 use crate::client::{Card, ClientId};
 use crate::message::Body;
-use crate::order::{Dock, Sequencer, Stage};
+use crate::order::{Dock, GateQueue, Sequencer, Stage};
 use crate::scripting::{self, BusyScripts};
 use crate::slowlog::SlowLog;
 use crate::stats::Stats;
@@ -34,6 +34,7 @@ pub struct Shared {
     policy: Mutex<Policy>,
     /// Counts the changes of policy, so that cores can keep a copy.
     epoch: AtomicU64,
+    pub(crate) gate_queue: Mutex<GateQueue>,
     pub(crate) busy_scripts: BusyScripts,
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) sequencer: CachePadded<Mutex<Sequencer>>,
@@ -66,6 +67,7 @@ impl Shared {
             map,
             policy: Mutex::new(policy),
             epoch: AtomicU64::new(0),
+            gate_queue: Mutex::default(),
             busy_scripts: BusyScripts::default(),
             catalog: scripting::new_catalog(),
             sequencer: Mutex::new(Sequencer::new(map)).into(),

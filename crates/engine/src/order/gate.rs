@@ -1,11 +1,17 @@
 //! The gate, for commands that change what planning reads.
 //!
 //! Such a command asks every core to stop planning and finish its rounds, runs, and then lets them
-//! go on. So no round is planned under one policy and run under another.
+//! go on. So no round is planned under one policy and run under another. That holds for these
+//! commands too, as they take turns.
+
+use std::collections::VecDeque;
 
 use crate::client::{ClientHandle, Connection};
 use crate::core::Core;
 use crate::message::Body;
+
+/// The clients that want the gate, in turn. The first is closing or holding it.
+pub(crate) type GateQueue = VecDeque<ClientHandle>;
 
 /// One core's side of the gate.
 #[derive(Default)]
@@ -35,7 +41,15 @@ impl Core {
     pub(crate) fn close_gate(&mut self, connection: Connection) {
         self[connection].gate = GateTurn::Waiting(self.shared.map.shard_count());
         let client = self[connection].session.caller.client;
-        self.shared.map.shards().for_each(|core| self.shared.send(core, Body::Hold(client)));
+        let mut queue = self.shared.gate_queue.lock();
+        queue.push_back(client);
+        if queue.len() == 1 {
+            self.ask_to_hold(client);
+        }
+    }
+
+    fn ask_to_hold(&self, holder: ClientHandle) {
+        self.shared.map.shards().for_each(|core| self.shared.send(core, Body::Hold(holder)));
     }
 
     pub(crate) fn hold(&mut self, holder: ClientHandle) {
@@ -72,6 +86,9 @@ impl Core {
         if self[connection].gate == GateTurn::Holding {
             self[connection].gate = GateTurn::Absent;
             self.shared.map.shards().for_each(|core| self.shared.send(core, Body::Unhold));
+            let mut queue = self.shared.gate_queue.lock();
+            queue.pop_front();
+            queue.front().inspect(|next| self.ask_to_hold(**next));
         }
     }
 

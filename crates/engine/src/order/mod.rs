@@ -7,7 +7,7 @@ mod shard_set;
 mod stage;
 
 pub(crate) use dock::{Dock, Lane};
-pub(crate) use gate::{Gate, GateTurn};
+pub(crate) use gate::{Gate, GateQueue, GateTurn};
 pub(crate) use sequencer::{Claim, Sequencer, Stamp};
 pub(crate) use shard_set::ShardSet;
 pub(crate) use stage::{RoundNumber, Stage};

@@ -8,6 +8,7 @@ use slotwise_store::UnixMillis;
 use super::{Planned, Planner};
 use crate::Core;
 use crate::client::{Connection, Ending};
+use crate::order::GateTurn;
 use crate::registry::{Entry, REGISTRY};
 use crate::transaction::is_exec;
 
@@ -36,6 +37,9 @@ impl Planner<'_> {
         if let Err(error) = self.check(entry, arguments) {
             return Err(self.refuse(Some(entry), error));
         }
+        if !self.core.gate.is_open() && !self.passes_closed_gate(entry) {
+            return Err(Planned::NotYet);
+        }
         if self.core.policy.writes_paused_until > self.core.now && self.pause(entry) {
             return Err(Planned::NotYet);
         }
@@ -58,6 +62,13 @@ impl Planner<'_> {
             return Err(self.core.shared.busy_scripts.error());
         }
         Ok(())
+    }
+
+    /// A core plans behind a closed gate for a busy script's sake, and that may end in mid-run.
+    #[cold]
+    fn passes_closed_gate(&self, entry: &Entry) -> bool {
+        self.core[self.connection].gate == GateTurn::Holding
+            || entry.flags.contains(Flags::ALLOW_BUSY)
     }
 
     #[cold]
