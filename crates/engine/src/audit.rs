@@ -13,6 +13,11 @@ impl Core {
         self.shared.system.ordered(client.socket, client.commands, now);
     }
 
+    /// Ends the client's wait as its timeout would, so that a replay can choose the moment.
+    pub fn time_out(&mut self, connection: Connection) {
+        self.stop_waiting(connection);
+    }
+
     /// Names what is stuck or leaked, given that all clients have left and no core has work.
     pub fn leftovers(&self) -> Vec<&'static str> {
         let shared = &self.shared;

@@ -1,0 +1,85 @@
+//! A server on which nothing is delayed: all that some input causes is done before the next.
+
+use std::sync::Arc;
+
+use slotwise_engine::{Connection, Core, Io, SocketId, System};
+use slotwise_resp::Reply;
+
+use crate::host::{Host, local_peer};
+
+#[derive(Default)]
+struct Sends(Vec<(SocketId, Reply)>);
+
+impl Io for Sends {
+    fn send(&mut self, socket: SocketId, output: Reply) {
+        self.0.push((socket, output));
+    }
+
+    fn set_reading(&mut self, _: SocketId, _: bool) {}
+
+    fn close(&mut self, _: SocketId) {}
+
+    fn pump(&mut self, _: &mut Core) {}
+}
+
+pub struct Calm {
+    pub host: Arc<Host>,
+    cores: Vec<Core>,
+    sends: Sends,
+    /// Every client is on the first core.
+    connections: Vec<Connection>,
+    /// What each client has received.
+    pub outputs: Vec<Vec<u8>>,
+}
+
+impl Calm {
+    pub fn new(shards: usize, clients: usize) -> Self {
+        let (host, mut cores) = Host::start(shards, 0);
+        let connect = |client| cores[0].connect(SocketId(client), local_peer());
+        let connections = (0..clients).map(connect).collect();
+        let outputs = vec![Vec::new(); clients];
+        Self { host, cores, sends: Sends::default(), connections, outputs }
+    }
+
+    pub fn send(&mut self, client: usize, input: &[u8]) {
+        self.cores[0].received(self.connections[client], input);
+        self.settle();
+    }
+
+    pub fn time_out(&mut self, client: usize) {
+        self.cores[0].time_out(self.connections[client]);
+        self.settle();
+    }
+
+    fn settle(&mut self) {
+        self.cores[0].tick(&mut self.sends);
+        while self.step() {}
+        self.host.order.lock().clear();
+    }
+
+    /// Returns whether anything was left to do.
+    fn step(&mut self) -> bool {
+        let mut worked = false;
+        for (core, inbox) in self.cores.iter_mut().zip(&self.host.inboxes) {
+            let mut is_due = core.next_tick() <= self.host.now();
+            while let Some((SocketId(client), mut output)) = self.sends.0.pop() {
+                self.outputs[client].extend_from_slice(output.flatten());
+                core.sent(self.connections[client], output.len());
+                core.send_finished(self.connections[client], output);
+                is_due = true;
+            }
+            for (_, message) in std::iter::from_fn(|| inbox.lock().pop_front()) {
+                core.post(message);
+                is_due = true;
+            }
+            if is_due {
+                core.tick(&mut self.sends);
+                worked = true;
+            }
+            if !self.sends.0.is_empty() {
+                return true;
+            }
+        }
+        worked
+    }
+}

@@ -1,0 +1,106 @@
+//! The process around the cores: a virtual clock, their inboxes, and the order that they report.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::io;
+use std::rc::Weak;
+use std::sync::Arc;
+use std::sync::atomic::AtomicI64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::Mutex;
+use slotwise_config::Settings;
+use slotwise_engine::{Core, Message, Peer, Shared, SocketId, System};
+use slotwise_store::{Garbage, ShardId, UnixMillis};
+
+use crate::world::World;
+
+/// Microseconds since the Unix epoch. No two events have the same, so they also give the order.
+pub type Moment = i64;
+
+pub const MILLISECOND: Moment = 1000;
+const START: Moment = 1_800_000_000_000_000;
+
+thread_local! {
+    /// The world that may interrupt a core between two commands, as other threads would.
+    pub static INTERRUPTER: RefCell<Weak<World>> = const { RefCell::new(Weak::new()) };
+}
+
+/// The engine's claim that a client's first `commands` are in the order, and run at time `now`.
+pub struct Place {
+    pub client: usize,
+    pub commands: usize,
+    pub now: UnixMillis,
+    pub reported: Moment,
+}
+
+pub struct Host {
+    clock: AtomicI64,
+    /// For each core, the messages on their way to it, and when each was sent.
+    pub inboxes: Vec<Mutex<VecDeque<(Moment, Message)>>>,
+    pub order: Mutex<Vec<Place>>,
+}
+
+impl Host {
+    /// Starts a server.
+    pub fn start(shards: usize, seed: u64) -> (Arc<Self>, Vec<Core>) {
+        let inboxes = (0..shards).map(|_| Mutex::default()).collect();
+        let host = Arc::new(Self { clock: START.into(), inboxes, order: Mutex::default() });
+        let shared = Shared::new(Settings::default(), shards, host.clone());
+        let core = |id| Core::new(shared.clone(), ShardId::new(id), seed ^ id as u64);
+        (host, (0..shards).map(core).collect())
+    }
+
+    /// The moment of a new event.
+    pub fn moment(&self) -> Moment {
+        self.clock.fetch_add(1, Relaxed) + 1
+    }
+
+    pub fn advance_to(&self, moment: Moment) {
+        self.clock.fetch_max(moment, Relaxed);
+    }
+}
+
+pub fn local_peer() -> Peer {
+    Peer { is_local: true, ..Peer::default() }
+}
+
+pub fn moment_of(time: UnixMillis) -> Moment {
+    time.0.saturating_mul(MILLISECOND)
+}
+
+impl System for Host {
+    fn unix_micros(&self) -> i64 {
+        self.clock.load(Relaxed)
+    }
+
+    fn nanos(&self) -> u64 {
+        if let Some(world) = INTERRUPTER.with_borrow(Weak::upgrade) {
+            world.interrupt();
+        }
+        (self.unix_micros() - START) as u64 * 1000
+    }
+
+    fn send(&self, shard: ShardId, message: Message) {
+        self.inboxes[shard.index()].lock().push_back((self.unix_micros(), message));
+    }
+
+    fn ordered(&self, socket: SocketId, commands: u64, now: UnixMillis) {
+        let (commands, reported) = (commands as usize, self.unix_micros());
+        self.order.lock().push(Place { client: socket.0, commands, now, reported });
+    }
+
+    fn discard(&self, _: Garbage) {}
+
+    fn reconfigure(&self, _: &Settings, _: &Settings) -> Result<(), (&'static str, String)> {
+        Ok(())
+    }
+
+    fn rewrite_settings(&self, _: &Settings) -> Option<io::Result<()>> {
+        None
+    }
+
+    fn shut_down(&self) {
+        panic!("no simulated client sends SHUTDOWN");
+    }
+}
