@@ -10,7 +10,7 @@ impl Core {
     #[inline]
     pub(crate) fn report_order(&self, connection: Connection, now: UnixMillis) {
         let client = &self[connection];
-        self.shared.system.ordered(client.socket, client.commands, now);
+        self.shared.system.ordered(client.socket, client.traffic.commands, now);
     }
 
     /// Ends the client's wait as its timeout would, so that a replay can choose the moment.

@@ -110,6 +110,8 @@ impl Core {
             Delivery::Retry(waiter, at) => self.retry_waiter(waiter, at),
             Delivery::Unblocked(client, reply) => self.unblocked(client, reply),
             Delivery::Overflow(client) => self.overflowed(client),
+            Delivery::Message { to, len, body, .. } => self.push_message(&to, len, &body),
+            Delivery::Invalidate(client, what) => self.push_invalidation(client, what),
         }
     }
 
@@ -117,6 +119,7 @@ impl Core {
     pub fn tick(&mut self, io: &mut dyn Io) {
         self.now = self.shared.system.now();
         self.refresh_policy();
+        self.shared.sample_if_due(self.now);
         self.ring_alarms();
         self.close_idle_clients();
         self.plan_backlogs();

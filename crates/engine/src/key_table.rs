@@ -36,6 +36,14 @@ impl<V: Default> KeyTable<V> {
         self.0.is_empty()
     }
 
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn random_key(&self, rng: &mut fastrand::Rng) -> Option<&[u8]> {
+        self.0.random(rng).map(|row| &*row.key)
+    }
+
     pub fn get_mut(&mut self, db: usize, key: &[u8]) -> Option<&mut V> {
         if self.is_empty() {
             return None;

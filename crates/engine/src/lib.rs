@@ -17,6 +17,8 @@ mod key_table;
 mod message;
 mod order;
 mod plan;
+mod pubsub;
+mod rates;
 mod registry;
 mod round;
 mod scripting;
@@ -24,13 +26,14 @@ mod shared;
 mod slowlog;
 mod stats;
 mod system;
+mod tracking;
 mod transaction;
 
 pub use client::Connection;
 pub use message::Message;
 pub use shared::Shared;
 pub use slotwise_script::STACK_SIZE;
-pub use system::{Io, Peer, SocketId, System};
+pub use system::{Identity, Io, Peer, SocketId, System, Usage};
 
 pub use crate::core::Core;
 

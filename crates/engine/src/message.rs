@@ -2,13 +2,15 @@
 
 use std::sync::Arc;
 
-use slotwise_resp::Reply;
+use slotwise_resp::{Blob, Reply};
 use slotwise_store::{ShardId, UnixMillis};
 
 use crate::blocking::Waiter;
 use crate::client::{ClientHandle, Connection};
 use crate::order::{Lane, Stamp};
+use crate::pubsub::Listeners;
 use crate::round::{Batch, Part, RoundId};
+use crate::tracking::Invalidation;
 
 pub struct Message(pub(crate) Body);
 
@@ -57,6 +59,14 @@ pub(crate) enum Delivery {
     Unblocked(ClientHandle, Reply),
     /// Its replies passed the budget, and were dropped.
     Overflow(ClientHandle),
+    /// A published message of `len` elements, for all its listeners on one core.
+    Message {
+        core: ShardId,
+        to: Listeners,
+        len: usize,
+        body: Blob,
+    },
+    Invalidate(ClientHandle, Invalidation),
 }
 
 impl Delivery {
@@ -64,7 +74,10 @@ impl Delivery {
     pub(crate) fn core(&self) -> ShardId {
         match self {
             Self::Blocked(waiter, _) | Self::Retry(waiter, _) => waiter.caller.client.core,
-            Self::Unblocked(client, _) | Self::Overflow(client) => client.core,
+            Self::Unblocked(client, _) | Self::Overflow(client) | Self::Invalidate(client, _) => {
+                client.core
+            }
+            Self::Message { core, .. } => *core,
         }
     }
 }

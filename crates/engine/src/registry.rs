@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 
 use hashbrown::HashMap;
 use slotwise_commands::{
-    Args, Command, Error, Family, FindKeys, FromArg, Group, KeySpec, Result, Route, Scope,
+    Args, Category, Command, Error, Family, FindKeys, Flags, FromArg, Group, KeySpec, Result,
+    Route, Scope,
 };
 use slotwise_resp::{Argv, Reply};
 
@@ -99,6 +100,22 @@ impl Entry {
         }
     }
 
+    /// Its own ACL categories, and those that its flags imply.
+    pub(crate) fn acl_categories(&self) -> Category {
+        let mut categories = self.categories.unwrap_or(self.group.category);
+        let has = |flag| self.flags.contains(flag);
+        let implied = [
+            (has(Flags::WRITE), Category::WRITE),
+            (has(Flags::READONLY) && !categories.contains(Category::SCRIPTING), Category::READ),
+            (has(Flags::ADMIN), Category::ADMIN | Category::DANGEROUS),
+            (has(Flags::PUBSUB), Category::PUBSUB),
+            (has(Flags::BLOCKING), Category::BLOCKING),
+            (true, if has(Flags::FAST) { Category::FAST } else { Category::SLOW }),
+        ];
+        categories.extend(implied.into_iter().filter(|(holds, _)| *holds).map(|(_, more)| more));
+        categories
+    }
+
     /// Its name without that of its container.
     pub(crate) fn own_name(&self) -> &'static str {
         self.name.rsplit('|').next().unwrap_or(self.name)
@@ -165,6 +182,18 @@ impl Registry {
         let lower = buffer.get_mut(..name.len())?;
         lower.iter_mut().zip(name).for_each(|(to, from)| *to = from.to_ascii_lowercase());
         self.by_name.get(&*lower).copied()
+    }
+
+    /// The command or subcommand of this name, such as `get` or `config|get`.
+    pub(crate) fn find_full_name(&self, name: &[u8]) -> Option<&'static Entry> {
+        let mut words = name.splitn(2, |byte| *byte == b'|');
+        let entry = self.find(words.next()?)?;
+        words.next().map_or(Some(entry), |name| entry.subcommand(name))
+    }
+
+    /// Every command, each followed by its subcommands.
+    pub(crate) fn with_subcommands(&self) -> impl Iterator<Item = &'static Entry> {
+        self.commands.iter().flat_map(|entry| std::iter::once(entry).chain(&entry.subcommands))
     }
 
     /// The command or subcommand that a request names. Its arity is not checked.

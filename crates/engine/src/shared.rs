@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crossbeam_utils::CachePadded;
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use slotwise_config::Settings;
 use slotwise_script::Catalog;
 use slotwise_store::{ShardId, SlotMap, UnixMillis};
@@ -14,9 +14,12 @@ use crate::blocking::BlockedClients;
 use crate::client::{Card, ClientId};
 use crate::message::Body;
 use crate::order::{Dock, GateQueue, Sequencer, Stage};
+use crate::pubsub::Audience;
+use crate::rates::Samples;
 use crate::scripting::{self, BusyScripts};
 use crate::slowlog::SlowLog;
 use crate::stats::Stats;
+use crate::tracking::TrackingTotals;
 use crate::{Message, System};
 
 /// What planning reads. Only a command that holds the gate changes it.
@@ -42,6 +45,10 @@ pub struct Shared {
     pub(crate) docks: Vec<CachePadded<Dock>>,
     pub(crate) clients: CachePadded<Mutex<Roster>>,
     pub(crate) blocked: CachePadded<BlockedClients>,
+    pub(crate) audience: CachePadded<RwLock<Audience>>,
+    pub(crate) tracking: CachePadded<TrackingTotals>,
+    pub(crate) samples: CachePadded<Samples>,
+    pub(crate) started_at: UnixMillis,
     pub(crate) slowlog: Mutex<SlowLog>,
     pub(crate) stats: Vec<CachePadded<Stats>>,
 }
@@ -63,6 +70,7 @@ impl Shared {
             all_paused_until: UnixMillis(0),
         };
         Arc::new(Self {
+            started_at: system.now(),
             system,
             map,
             policy: Mutex::new(policy),
@@ -75,6 +83,9 @@ impl Shared {
             docks: map.shards().map(|shard| Dock::new(shard).into()).collect(),
             clients: CachePadded::default(),
             blocked: CachePadded::default(),
+            audience: CachePadded::default(),
+            tracking: CachePadded::default(),
+            samples: CachePadded::default(),
             slowlog: Mutex::default(),
             stats: map.shards().map(|_| Stats::default().into()).collect(),
         })
@@ -107,6 +118,23 @@ impl Shared {
 
     pub(crate) fn send(&self, core: ShardId, body: Body) {
         self.system.send(core, Message(body));
+    }
+
+    #[inline]
+    pub(crate) fn has_trackers(&self) -> bool {
+        self.tracking.clients.load(Ordering::Relaxed) > 0
+    }
+
+    /// The cards of all clients, oldest first.
+    pub(crate) fn cards(&self) -> Vec<Arc<Card>> {
+        self.clients.lock().cards.values().cloned().collect()
+    }
+
+    /// Takes a client off the roster.
+    pub(crate) fn strike_off(&self, id: ClientId) {
+        if let Some(card) = self.clients.lock().cards.remove(&id) {
+            card.is_gone.store(true, Ordering::Relaxed);
+        }
     }
 
     pub(crate) fn card(&self, id: ClientId) -> Option<Arc<Card>> {

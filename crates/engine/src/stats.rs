@@ -67,6 +67,8 @@ counters!(CoreCounters {
     error_replies,
     query_limit_disconnections,
     output_limit_disconnections,
+    /// Keys and values handed over to be freed in the background.
+    lazily_freed,
     rounds,
     /// Parts sent to another core.
     hops,

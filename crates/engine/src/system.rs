@@ -1,6 +1,8 @@
 //! What the engine needs from the world.
 
 use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
 
 use slotwise_config::Settings;
 use slotwise_resp::Reply;
@@ -38,8 +40,36 @@ pub trait System: Send + Sync {
     /// Writes the settings into the file that they came from, or gives `None` if there is none.
     fn rewrite_settings(&self, settings: &Settings) -> Option<io::Result<()>>;
 
+    fn identity(&self) -> &Identity;
+
+    fn usage(&self) -> Usage;
+
     /// Ends the process.
     fn shut_down(&self);
+}
+
+/// What INFO says about the process.
+#[derive(Clone, Debug, Default)]
+pub struct Identity {
+    pub os: String,
+    pub process_id: u32,
+    /// Forty random hexadecimal digits.
+    pub run_id: String,
+    pub executable: PathBuf,
+    pub settings_file: Option<PathBuf>,
+}
+
+/// What the process uses just now. Sizes are in bytes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    /// What the allocator has handed out. The shards' slabs come from the kernel instead.
+    pub allocated: usize,
+    pub resident: usize,
+    pub system_memory: usize,
+    /// The `objects` of the garbage that is not yet dropped.
+    pub objects_to_free: usize,
+    pub user_time: Duration,
+    pub system_time: Duration,
 }
 
 /// The runtime's name for a connection.

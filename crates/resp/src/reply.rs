@@ -320,6 +320,11 @@ impl Reply {
         Mark::default()..self.mark()
     }
 
+    pub fn into_bytes(mut self) -> Vec<u8> {
+        self.flatten();
+        self.bytes
+    }
+
     /// Everything as one slice, copying the blobs in if there are any.
     pub fn flatten(&mut self) -> &[u8] {
         if !self.blobs.is_empty() {

@@ -1,7 +1,9 @@
 //! All that touches the operating system: threads, io_uring, sockets, files and signals.
 
 mod descriptors;
+mod facts;
 mod files;
+mod lazy_free;
 mod listen;
 mod logger;
 mod mailbox;

@@ -1,24 +1,23 @@
 //! The process, as the engine sees it.
 
 use std::io;
-use std::path::PathBuf;
 use std::time::SystemTime;
 
 use crossbeam_utils::CachePadded;
-use flume::Sender;
+
 use slotwise_config::Settings;
-use slotwise_engine::{Message, System};
+use slotwise_engine::{Identity, Message, System, Usage};
 use slotwise_store::{Garbage, ShardId};
 
+use crate::lazy_free::LazyFree;
 use crate::mailbox::{Mail, Mailbox};
-use crate::{descriptors, files, logger};
+use crate::{descriptors, facts, files, logger};
 
 pub(crate) struct Process {
     pub mailboxes: Vec<CachePadded<Mailbox>>,
-    pub settings_file: Option<PathBuf>,
+    pub identity: Identity,
     pub clock: quanta::Clock,
-    /// To the thread that frees large values.
-    pub garbage: Sender<Garbage>,
+    pub lazy_free: LazyFree,
     /// Closing it ends the main thread's wait for signals.
     pub signals: signal_hook::iterator::Handle,
 }
@@ -37,8 +36,7 @@ impl System for Process {
     }
 
     fn discard(&self, garbage: Garbage) {
-        // If the thread is gone, the garbage is dropped here.
-        let _ = self.garbage.send(garbage);
+        self.lazy_free.discard(garbage);
     }
 
     fn reconfigure(&self, old: &Settings, new: &Settings) -> Result<(), (&'static str, String)> {
@@ -58,7 +56,15 @@ impl System for Process {
     }
 
     fn rewrite_settings(&self, settings: &Settings) -> Option<io::Result<()>> {
-        self.settings_file.as_ref().map(|file| files::rewrite_settings(file, settings))
+        self.identity.settings_file.as_ref().map(|file| files::rewrite_settings(file, settings))
+    }
+
+    fn identity(&self) -> &Identity {
+        &self.identity
+    }
+
+    fn usage(&self) -> Usage {
+        Usage { objects_to_free: self.lazy_free.pending(), ..facts::usage() }
     }
 
     fn shut_down(&self) {

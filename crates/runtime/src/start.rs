@@ -11,11 +11,12 @@ use slotwise_config::{Accepted, Settings};
 use slotwise_engine::{Core, REDIS_VERSION, STACK_SIZE, Shared, VERSION};
 use slotwise_store::ShardId;
 
+use crate::lazy_free::LazyFree;
 use crate::listen::{Listener, listen};
 use crate::mailbox::Mailbox;
 use crate::process::Process;
 use crate::worker::Worker;
-use crate::{StartError, descriptors, logger, placement};
+use crate::{StartError, descriptors, facts, logger, placement};
 
 /// A serving core does its I/O through a ring of its own, so glommio's can be tiny.
 const EXECUTOR_RING_DEPTH: usize = 4;
@@ -38,15 +39,13 @@ pub fn serve(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError
     let cannot_start =
         |error: io::Error| format!("cannot start: {error}; check the process's limits");
     let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP]).map_err(cannot_start)?;
-    let (garbage, to_free) = flume::unbounded();
-    let freeing = thread::Builder::new().name("lazy-free".into());
-    freeing.spawn(move || to_free.into_iter().for_each(drop)).map_err(cannot_start)?;
+
     let mailboxes = placements.iter().map(|_| Mailbox::new().map(Into::into));
     let process = Arc::new(Process {
         mailboxes: mailboxes.collect::<io::Result<_>>().map_err(cannot_start)?,
-        settings_file,
+        identity: facts::identity(settings_file),
         clock: quanta::Clock::new(),
-        garbage,
+        lazy_free: LazyFree::start().map_err(cannot_start)?,
         signals: signals.handle(),
     });
     let (shards, pidfile) =

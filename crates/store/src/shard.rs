@@ -27,6 +27,7 @@ pub struct DbSize {
     /// Keys that have a deadline.
     pub volatile: usize,
     pub deadline_sum: i128,
+    pub with_expiring_members: usize,
 }
 
 impl Shard {
@@ -47,6 +48,11 @@ impl Shard {
     /// The memory of all keys, values and their indexes.
     pub fn used_bytes(&self) -> usize {
         self.dbs.iter().map(Db::used_bytes).sum()
+    }
+
+    /// The part of [`Self::used_bytes`] that does not come from the allocator.
+    pub fn slab_bytes(&self) -> usize {
+        self.dbs.iter().map(|db| db.entries.block_bytes()).sum()
     }
 
     /// What [`Self::used_bytes`] should be, counted afresh.

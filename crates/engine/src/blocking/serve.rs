@@ -25,6 +25,12 @@ pub(crate) struct Queue {
     is_ready: bool,
 }
 
+impl Queue {
+    pub fn wakes_on_removal(&self) -> bool {
+        self.waking_on_removal > 0
+    }
+}
+
 pub(crate) type Waiters = KeyTable<Queue>;
 
 const ONE_KEY: &[KeySpec] = &[KeySpec::at(1, RO)];
@@ -161,15 +167,23 @@ impl Exec<'_> {
         }
     }
 
-    /// Ends a client's wait with the reply that `write` gives. All shards are held.
-    pub fn unblock(&mut self, client: ClientId, write: impl FnOnce(&mut Reply)) -> bool {
+    /// Ends a client's wait with `error`, or else as a timeout does. All shards are held.
+    pub fn unblock(&mut self, client: ClientId, error: Option<&str>) -> bool {
         let blocked = &self.core.shared.blocked;
         let waiter = blocked.waiters.lock().get(&client).cloned();
         let Some(waiter) = waiter.filter(|waiter| blocked.settle(waiter, || true)) else {
             return false;
         };
         let mut reply = Reply::new(waiter.caller.protocol);
-        write(&mut reply);
+        match error {
+            None => reply.null_array(),
+            Some(error) => {
+                let stats = self.core.stats();
+                stats.count_error(error.as_bytes());
+                stats.of(waiter.entry).inspect(|counters| counters.failed.add(1));
+                reply.error(error);
+            }
+        }
         self.release(&waiter, reply);
         true
     }

@@ -8,7 +8,7 @@ use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use bytes::BytesMut;
-pub(crate) use card::{Card, Status};
+pub(crate) use card::{Card, Status, Traffic};
 pub(crate) use session::{Caller, Session};
 use slotwise_resp::{Arguments, Parser, Reply};
 use slotwise_store::{ShardId, UnixMillis};
@@ -85,9 +85,7 @@ pub struct Client {
 
     pub(crate) last_command: Option<&'static Entry>,
     last_active: UnixMillis,
-    pub(crate) commands: u64,
-    input_bytes: u64,
-    output_bytes: u64,
+    pub(crate) traffic: Traffic,
 }
 
 impl Index<Connection> for Core {
@@ -148,9 +146,7 @@ impl Core {
             touched: false,
             last_command: None,
             last_active: now,
-            commands: 0,
-            input_bytes: 0,
-            output_bytes: 0,
+            traffic: Traffic::default(),
         });
         if let Some(refusal) = refusal {
             self.stats().core.rejected_connections.add(1);
@@ -221,7 +217,7 @@ impl Core {
         if client.plannable {
             self.plannable.retain(|other| *other != connection);
         }
-        self.shared.clients.lock().cards.remove(&client.card.handle.id);
+        self.shared.strike_off(client.card.handle.id);
         io.close(client.socket);
         true
     }
@@ -238,7 +234,8 @@ impl Core {
         let timeout = self.policy.settings.timeout as i64 * 1000;
         for connection in self.connections() {
             let client = &self[connection];
-            let is_expecting = client.touched || client.is_occupied();
+            let is_expecting =
+                client.touched || client.is_occupied() || client.session.is_subscribed();
             if !is_expecting && self.now.since(client.last_active) > timeout {
                 log::debug!("Closing idle client {}", client.card.peer.address);
                 self.end(connection, Ending::Now);

@@ -5,6 +5,8 @@ use slotwise_resp::Protocol;
 
 use super::{ClientHandle, Connection};
 use crate::Core;
+use crate::pubsub::Subscriptions;
+use crate::tracking::Tracking;
 use crate::transaction::{Transaction, WatchedKeys};
 
 /// The part of a session that travels with each command, to whichever core runs it.
@@ -15,6 +17,8 @@ pub(crate) struct Caller {
     pub protocol: Protocol,
     /// CLIENT NO-TOUCH.
     pub no_touch: bool,
+    /// Whether the keys that it reads are noted, for client-side caching.
+    pub notes_reads: bool,
 }
 
 #[derive(Default)]
@@ -29,6 +33,8 @@ pub(crate) struct Session {
     pub blocked_reply_muted: bool,
     pub transaction: Option<Box<Transaction>>,
     pub watched: WatchedKeys,
+    pub subscriptions: Option<Box<Subscriptions>>,
+    pub tracking: Option<Box<Tracking>>,
 }
 
 impl Session {
@@ -46,12 +52,44 @@ impl Session {
     pub fn is_muted(&self) -> bool {
         self.replies_off || self.replies_skipped > 0
     }
+
+    #[inline]
+    pub fn is_subscribed(&self) -> bool {
+        self.subscriptions.as_ref().is_some_and(|topics| topics.counts() != [0; _])
+    }
+
+    /// Whether it can do little but listen, since RESP2 cannot tell a message from a reply.
+    #[inline]
+    pub fn is_confined(&self) -> bool {
+        self.is_subscribed() && self.caller.protocol == Protocol::Resp2
+    }
+
+    pub fn notes_reads(&self) -> bool {
+        self.tracking.as_ref().is_some_and(|tracking| tracking.notes_reads())
+    }
+
+    /// Ends what held for one command only.
+    #[inline]
+    pub fn command_done(&mut self) {
+        self.replies_skipped = self.replies_skipped.saturating_sub(1);
+        if self.tracking.is_some() && self.transaction.is_none() {
+            self.transaction_done();
+        }
+    }
+
+    /// Ends what held for one command, or for one whole transaction.
+    pub fn transaction_done(&mut self) {
+        self.tracking.iter_mut().for_each(|tracking| tracking.command_done());
+        self.caller.notes_reads = self.notes_reads();
+    }
 }
 
 impl Core {
     /// Makes the session that of a new connection, and takes back what it left on the shards.
     pub(crate) fn reset_session(&mut self, connection: Connection) {
         self.unwatch_all(connection);
+        self.unsubscribe_all(connection);
+        self.stop_tracking(connection);
         let client = self[connection].session.caller.client;
         self[connection].session = Session::new(client, &self.policy.settings);
     }

@@ -27,7 +27,8 @@ impl Core {
     pub fn received(&mut self, connection: Connection, mut bytes: &[u8]) {
         self.stats().core.reads.add(1);
         self.stats().core.input_bytes.add(bytes.len() as u64);
-        self[connection].input_bytes += bytes.len() as u64;
+        self[connection].traffic.reads += 1;
+        self[connection].traffic.input_bytes += bytes.len() as u64;
         self.touch(connection);
         if !self[connection].has_requests() && self.may_plan(connection) {
             self.plan(connection, &mut bytes);
@@ -55,7 +56,7 @@ impl Core {
         self.stats().core.output_bytes.add(bytes as u64);
         let now = self.now;
         let client = &mut self[connection];
-        client.output_bytes += bytes as u64;
+        client.traffic.output_bytes += bytes as u64;
         client.sending = client.sending.map(|left| left - bytes);
         client.last_active = now;
         self.queue_if_plannable(connection);
@@ -106,8 +107,8 @@ impl Core {
             }
             let now = self.now;
             let client = &mut self[connection];
-            (client.touched, client.last_active) = (false, now);
-            client.update_card();
+            client.touched = false;
+            client.update_card(now);
             if client.sending.is_none() && !client.output.is_empty() && client.ending != Ending::Now
             {
                 client.sending = Some(client.output.len());
@@ -123,8 +124,9 @@ impl Core {
     }
 
     fn enforce_output_limit(&mut self, connection: Connection) {
-        let (limit, now) = (self.policy.settings.client_output_buffer_limit.normal, self.now);
+        let (limits, now) = (self.policy.settings.client_output_buffer_limit, self.now);
         let client = &mut self[connection];
+        let limit = if client.session.is_subscribed() { limits.pubsub } else { limits.normal };
         let is_over = |limit: usize| limit > 0 && client.unsent() >= limit;
         let (over_hard, over_soft) = (is_over(limit.hard), is_over(limit.soft));
         client.over_soft_limit = over_soft.then(|| client.over_soft_limit.unwrap_or(now));

@@ -49,6 +49,7 @@ fn set(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()
         .map_err(|(name, reason)| refusal(SetError::Failed { name: name.into(), reason }))?;
     notices.iter().for_each(|notice| log::info!("{notice}"));
     exec.change_policy(|policy| policy.settings = Arc::new(settings));
+    exec.trim_readers();
     reply.ok();
     Ok(())
 }

@@ -18,8 +18,11 @@ const PING: Declaration = declare("ping", -1, Handler::Local(ping))
     .tips(&["request_policy:all_shards", "response_policy:all_succeeded"])
     .docs("1.0.0", "[message]", "Answers PONG, or the message.");
 
-fn ping(_: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
+fn ping(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
+    let is_own = local.caller.client.core == local.core.id;
+    let is_subscriber = is_own && local.session().is_confined();
     match (args.next(), args.len()) {
+        (message, 0) if is_subscriber => reply.bulks([b"pong", message.unwrap_or_default()].iter()),
         (None, _) => reply.raw(b"+PONG\r\n"),
         (Some(message), 0) => reply.bulk(message),
         (Some(_), _) => return Err(Error::arity("ping")),
@@ -91,7 +94,7 @@ pub(super) fn client_name(name: &[u8]) -> Result<&[u8]> {
     if is_printable(name) { Ok(name) } else { Err(error) }
 }
 
-const HELLO: Declaration = declare("hello", -1, Handler::Local(hello)).flags(HANDSHAKE).docs(
+const HELLO: Declaration = declare("hello", -1, Handler::Settled(hello)).flags(HANDSHAKE).docs(
     "6.0.0",
     "[protover [AUTH username password] [SETNAME clientname]]",
     "Chooses RESP2 or RESP3, and describes the server.",
@@ -144,7 +147,7 @@ fn hello(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Resul
     Ok(())
 }
 
-const RESET: Declaration = declare("reset", 1, Handler::Local(reset)).flags(HANDSHAKE).docs(
+const RESET: Declaration = declare("reset", 1, Handler::Settled(reset)).flags(HANDSHAKE).docs(
     "6.2.0",
     "",
     "Puts the connection back in the state of a new one.",

@@ -1,18 +1,30 @@
 //! The commands that concern connections and the server, rather than data.
 
+mod client;
+mod command;
 mod config;
 mod connection;
 mod help;
+mod info;
+mod server;
 
+pub(crate) use client::{OWN, on_or_off};
 pub(crate) use help::help_for;
 use slotwise_commands::{Family, Group};
 
 use crate::registry::Handler;
-use crate::{scripting, transaction};
+use crate::{pubsub, scripting, tracking, transaction};
 
 pub(crate) const FAMILIES: &[Family<Handler>] = &[
-    Family { group: Group::CONNECTION, commands: &[connection::COMMANDS] },
-    Family { group: Group::SERVER, commands: &[config::COMMANDS] },
+    Family {
+        group: Group::CONNECTION,
+        commands: &[connection::COMMANDS, client::COMMANDS, tracking::COMMANDS],
+    },
+    Family {
+        group: Group::SERVER,
+        commands: &[command::COMMANDS, config::COMMANDS, &[info::INFO], server::COMMANDS],
+    },
+    pubsub::FAMILY,
     scripting::FAMILY,
     transaction::FAMILY,
 ];

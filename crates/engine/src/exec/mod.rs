@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 pub(crate) use local::Local;
 pub(crate) use observe::Observers;
-use slotwise_commands::{Args, Block, Context, Error, Result, Route};
+use slotwise_commands::{Args, Block, Context, Error, Flags, Result, Route};
 use slotwise_config::Settings;
 use slotwise_resp::{Argv, Reply};
 use slotwise_store::{Changes, Keyspace, SlotMap};
@@ -19,6 +19,7 @@ use crate::order::{Lane, Stamp};
 use crate::registry::{Entry, Handler};
 use crate::round::{Batch, Part, Task};
 use crate::shared::Policy;
+use crate::tracking::Broadcasts;
 use crate::{Core, Io};
 
 /// How many tasks have their keys prefetched at once, and how many keys at most.
@@ -39,6 +40,7 @@ pub(crate) struct Workbench {
     pub rng: fastrand::Rng,
     /// Keys that have changed while a client waits for them.
     pub ready: VecDeque<(usize, Box<[u8]>)>,
+    pub broadcasts: Broadcasts,
     changes: Changes,
     hashes: Vec<(usize, u64)>,
 }
@@ -52,6 +54,7 @@ impl Workbench {
             settings,
             rng: fastrand::Rng::with_seed(seed),
             ready: VecDeque::new(),
+            broadcasts: Broadcasts::new(),
             changes: Changes::default(),
             hashes: Vec::new(),
         }
@@ -93,9 +96,9 @@ pub(crate) struct Exec<'a> {
     pub bench: &'a mut Workbench,
     /// Whose command is running. Change it with [`Self::act_for`].
     pub caller: Caller,
-    deliveries: &'a mut Vec<(u32, Delivery)>,
+    pub deliveries: &'a mut Vec<(u32, Delivery)>,
     /// The `order` of the running task.
-    order: u32,
+    pub order: u32,
     /// Whether a script called the running command.
     pub in_script: bool,
 }
@@ -119,7 +122,8 @@ impl Core {
             bench.observers.push(observers);
         }
         bench.keys.set_now(batch.now);
-        bench.keys.changes.observed = bench.observers.iter().any(|shard| !shard.is_empty());
+        bench.keys.changes.observed =
+            self.shared.has_trackers() || bench.observers.iter().any(|shard| !shard.is_empty());
         let Part { tasks, reply, ends, deliveries, .. } = part;
         let caller = Caller::default();
         let mut exec = Exec {
@@ -137,7 +141,10 @@ impl Core {
         {
             self.dock(Lane { stamp, shard, observers });
         }
-        bench.keys.garbage.drain(..).for_each(|garbage| self.shared.system.discard(garbage));
+        for garbage in bench.keys.garbage.drain(..) {
+            self.stats().core.lazily_freed.add(garbage.objects as u64);
+            self.shared.system.discard(garbage);
+        }
         self.workbench = Some(bench);
     }
 }
@@ -162,7 +169,7 @@ impl Exec<'_> {
             clock = self.core.shared.system.nanos().max(clock);
             for task in window {
                 if task.unit != unit {
-                    self.serve_waiters();
+                    self.end_unit();
                     unit = task.unit;
                 }
                 if task.caller != caller {
@@ -191,7 +198,16 @@ impl Exec<'_> {
                 }
             }
         }
+        self.end_unit();
+    }
+
+    /// Does what waits for the end of a command, transaction or script.
+    #[inline]
+    fn end_unit(&mut self) {
         self.serve_waiters();
+        if !self.bench.broadcasts.is_empty() {
+            self.send_broadcasts();
+        }
     }
 
     /// Makes `caller` the one whose commands run, and whose protocol `reply` speaks.
@@ -242,6 +258,12 @@ impl Exec<'_> {
         let block = result.err().and_then(|error| self.core.fail(entry, argv, error, mark, reply));
         if !self.bench.keys.changes.is_empty() {
             self.observe_changes();
+        }
+        if self.caller.notes_reads
+            && entry.flags.contains(Flags::READONLY)
+            && matches!(entry.handler, Some(Handler::Data(_)))
+        {
+            self.note_reads(entry, argv);
         }
         block
     }

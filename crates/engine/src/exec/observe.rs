@@ -4,6 +4,7 @@ use slotwise_store::{Change, KeyChange};
 
 use super::{Exec, Workbench};
 use crate::blocking::Waiters;
+use crate::tracking::Readers;
 use crate::transaction::Watches;
 
 /// Who is interested in one shard's keys. It travels with the shard.
@@ -11,13 +12,14 @@ use crate::transaction::Watches;
 pub(crate) struct Observers {
     pub watches: Watches,
     pub waiters: Waiters,
+    pub readers: Readers,
     pub tasks_since_upkeep: usize,
 }
 
 impl Observers {
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
-        self.watches.is_empty() && self.waiters.is_empty()
+        self.watches.is_empty() && self.waiters.is_empty() && self.readers.keys() == 0
     }
 }
 
@@ -52,6 +54,12 @@ impl Exec<'_> {
         let KeyChange { db, key, modified, wakes, .. } = change;
         if modified {
             self.bench.observers_of(key).watches.trip(db, key);
+            self.invalidate(change);
+        }
+        if let Some(event) =
+            change.event.filter(|event| self.bench.keys.changes.events.intersects(event.class))
+        {
+            self.notify(change, event);
         }
         if wakes {
             self.bench.mark_ready(db, key);
@@ -62,5 +70,6 @@ impl Exec<'_> {
     fn dbs_replaced(&mut self, is_replaced: impl Fn(usize) -> bool) {
         self.bench.trip_watches_in(&is_replaced);
         self.bench.mark_all_ready(&is_replaced);
+        self.invalidate_all();
     }
 }

@@ -9,6 +9,7 @@ use super::{Planned, Planner};
 use crate::Core;
 use crate::client::{Connection, Ending};
 use crate::order::GateTurn;
+use crate::pubsub::is_subscription;
 use crate::registry::{Entry, REGISTRY};
 use crate::transaction::is_exec;
 
@@ -57,6 +58,16 @@ impl Planner<'_> {
         }
         if session.transaction.is_some() && entry.flags.contains(Flags::NO_MULTI) {
             return Err(Error::new("ERR Command not allowed inside a transaction"));
+        }
+        if session.is_confined()
+            && !is_subscription(entry)
+            && !matches!(entry.name, "ping" | "quit" | "reset")
+        {
+            return Err(Error::text(format_args!(
+                "ERR Can't execute '{}': only (P|S)SUBSCRIBE / (P|S)UNSUBSCRIBE / PING / QUIT / \
+                 RESET are allowed in this context",
+                entry.name
+            )));
         }
         if self.core.shared.is_busy() && !entry.flags.contains(Flags::ALLOW_BUSY) {
             return Err(self.core.shared.busy_scripts.error());

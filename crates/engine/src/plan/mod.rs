@@ -17,6 +17,7 @@ use crate::Core;
 use crate::client::{Connection, Ending, Session};
 use crate::exec::Local;
 use crate::order::GateTurn;
+use crate::pubsub::is_subscription;
 use crate::registry::{Entry, Handler, LocalFn};
 use crate::round::Round;
 
@@ -115,6 +116,9 @@ impl Core {
             let holds_gate = self[connection].gate == GateTurn::Holding;
             round.begin_run(Some(connection), if holds_gate { 1 } else { MAX_RUN });
         }
+        // A listener's replies take their place among its pushes.
+        let session = &self[connection].session;
+        round.may_push |= session.subscriptions.is_some() || session.tracking.is_some();
         let mut room = round.runs.last().map_or(0, |run| run.room);
         let mut planner =
             Planner { core: self, round: &mut round, connection, unit: 0, muted: false };
@@ -175,8 +179,8 @@ impl Planner<'_> {
         if planned == Planned::NotYet {
             client.held = Some(Box::new(self.round.batch.arguments.argv(request).into()));
         } else {
-            client.commands += 1;
-            client.session.replies_skipped = client.session.replies_skipped.saturating_sub(1);
+            client.traffic.commands += 1;
+            client.session.command_done();
             self.round.end_unit();
         }
         planned
@@ -250,7 +254,7 @@ impl Planner<'_> {
         self.session().caller = caller;
         // Its errands come first, so that its reply waits for them.
         self.add_errands();
-        self.muted = self.session().is_muted();
+        self.muted = self.session().is_muted() && !is_subscription(entry);
         self.answer(|output| output.append(&reply, reply.whole()));
         reply.clear(SCRATCH_BYTES);
         self.core.scratch = reply;

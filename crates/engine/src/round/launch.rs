@@ -40,7 +40,7 @@ impl Core {
         round.borrowed.add_all(sequencer.claimed_with(&round.written));
         round.touched.add_all(round.borrowed);
         round.stamps.extend(round.touched.iter().map(|shard| (shard, sequencer.stamp(shard))));
-        round.number = pushes.then(|| sequencer.number());
+        round.number = (pushes || self.shared.has_trackers()).then(|| sequencer.number());
         // Read under the lock, so that time never runs backwards along the order.
         round.batch.now = self.shared.system.now();
         for connection in round.runs.iter().filter_map(|run| run.client) {

@@ -205,6 +205,7 @@ fn exec(exec: &mut Exec<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> 
         }
         exec.session().caller = exec.caller;
     }
+    exec.session().transaction_done();
     exec.core.recycle(transaction);
     Ok(())
 }

@@ -32,6 +32,10 @@ impl Watches {
         self.0.is_empty()
     }
 
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn trip(&mut self, db: usize, key: &[u8]) {
         if !self.is_empty() {
             self.0.remove(db, key);

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use slotwise_config::Settings;
-use slotwise_engine::{Core, Message, Peer, Shared, SocketId, System};
+use slotwise_engine::{Core, Identity, Message, Peer, Shared, SocketId, System, Usage};
 use slotwise_store::{Garbage, ShardId, UnixMillis};
 
 use crate::world::World;
@@ -39,13 +39,19 @@ pub struct Host {
     /// For each core, the messages on their way to it, and when each was sent.
     pub inboxes: Vec<Mutex<VecDeque<(Moment, Message)>>>,
     pub order: Mutex<Vec<Place>>,
+    identity: Identity,
 }
 
 impl Host {
     /// Starts a server.
     pub fn start(shards: usize, seed: u64) -> (Arc<Self>, Vec<Core>) {
         let inboxes = (0..shards).map(|_| Mutex::default()).collect();
-        let host = Arc::new(Self { clock: START.into(), inboxes, order: Mutex::default() });
+        let host = Arc::new(Self {
+            clock: START.into(),
+            inboxes,
+            order: Mutex::default(),
+            identity: Identity::default(),
+        });
         let shared = Shared::new(Settings::default(), shards, host.clone());
         let core = |id| Core::new(shared.clone(), ShardId::new(id), seed ^ id as u64);
         (host, (0..shards).map(core).collect())
@@ -98,6 +104,14 @@ impl System for Host {
 
     fn rewrite_settings(&self, _: &Settings) -> Option<io::Result<()>> {
         None
+    }
+
+    fn identity(&self) -> &Identity {
+        &self.identity
+    }
+
+    fn usage(&self) -> Usage {
+        Usage::default()
     }
 
     fn shut_down(&self) {

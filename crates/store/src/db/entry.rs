@@ -33,6 +33,7 @@ const TIMED: u8 = 1 << 0;
 const HAS_VALUE: u8 = 1 << 1;
 const LONG_KEY: u8 = 1 << 2;
 const RAW: u8 = 1 << 3;
+const EXPIRING_MEMBERS: u8 = 1 << 4;
 
 #[derive(Clone, Copy)]
 #[repr(C, align(8))]
@@ -191,7 +192,7 @@ pub(crate) struct Entries {
 }
 
 impl Entries {
-    pub(super) fn block_bytes(&self) -> usize {
+    pub(crate) fn block_bytes(&self) -> usize {
         self.slab.used_bytes()
     }
 
@@ -330,6 +331,14 @@ impl Entries {
         debug_assert!(self.get(handle).is_timed());
         // SAFETY: the timers hold timed entries only, which have a position at this offset.
         unsafe { self.get(handle).at::<u32>(TIMER_POSITION).write(position as u32) }
+    }
+
+    /// Notes whether the value has members that expire, and returns whether it had.
+    pub(super) fn set_expiring_members(&mut self, handle: Handle, has: bool) -> bool {
+        let header = self.header_mut(handle);
+        let had = header.has(EXPIRING_MEMBERS);
+        header.set(EXPIRING_MEMBERS, has);
+        had
     }
 
     #[inline]

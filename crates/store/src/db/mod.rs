@@ -23,6 +23,7 @@ pub(crate) struct Db {
     /// How many keys have a deadline, and the sum of those deadlines.
     volatile: usize,
     deadline_sum: i128,
+    pub(crate) with_expiring_members: usize,
 }
 
 fn hasher(entries: &Entries) -> impl Fn(&Handle) -> u64 {
@@ -38,6 +39,7 @@ impl Db {
             outside_bytes: 0,
             volatile: 0,
             deadline_sum: 0,
+            with_expiring_members: 0,
         }
     }
 
@@ -193,6 +195,7 @@ impl Db {
         if due.is_some() {
             self.entries.set_deadline(handle, deadline);
         }
+        self.count_members(handle, true);
         handle
     }
 
@@ -213,6 +216,7 @@ impl Db {
         if let Some(due) = due {
             self.entries.set_deadline(handle, deadline);
             self.count_deadline(None, deadline);
+            self.count_members(handle, true);
             self.timers.add(handle, due, &mut self.entries);
         }
         handle
@@ -223,6 +227,7 @@ impl Db {
         self.outside_bytes -= entry.outside_bytes(Value::heap_bytes);
         if let Some(position) = entry.timer_position() {
             self.count_deadline(entry.deadline(), None);
+            self.count_members(handle, false);
             self.timers.remove(position, &mut self.entries);
         }
         self.entries.destroy(handle)
@@ -236,6 +241,15 @@ impl Db {
 
     fn repoint(&mut self, hash: u64, from: Handle, to: Handle) {
         *self.dict.find_mut(hash, |other| *other == from).expect("the entry is in the dict") = to;
+    }
+
+    /// Keeps count of the entries that have expiring members; one that does not stay has none.
+    fn count_members(&mut self, handle: Handle, stays: bool) {
+        let has =
+            stays && self.entries.get(handle).value().and_then(Value::next_deadline).is_some();
+        let had = self.entries.set_expiring_members(handle, has);
+        self.with_expiring_members =
+            self.with_expiring_members + usize::from(has) - usize::from(had);
     }
 
     fn count_deadline(&mut self, old: Option<UnixMillis>, new: Option<UnixMillis>) {

@@ -36,6 +36,12 @@ pub struct Garbage {
     _contents: Box<dyn Send>,
 }
 
+impl Garbage {
+    pub fn new(objects: usize, contents: impl Send + 'static) -> Self {
+        Self { objects, _contents: Box::new(contents) }
+    }
+}
+
 /// Where a key is, or would be.
 #[derive(Clone, Copy)]
 struct Place {
@@ -327,7 +333,7 @@ impl Keyspace {
             && lazily
             && value.heap_bytes() >= LAZY_FREE_MIN_BYTES
         {
-            self.garbage.push(Garbage { objects: 1, _contents: Box::new(value) });
+            self.garbage.push(Garbage::new(1, value));
         }
     }
 }

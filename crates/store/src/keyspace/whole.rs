@@ -25,6 +25,7 @@ impl Keyspace {
             keys: sum.keys + db.len(),
             volatile: sum.volatile + db.deadlines().0,
             deadline_sum: sum.deadline_sum + db.deadlines().1,
+            with_expiring_members: sum.with_expiring_members + db.with_expiring_members,
         })
     }
 
@@ -89,7 +90,7 @@ impl Keyspace {
             for (_, slice) in dbs.filter(|(index, _)| db.is_none_or(|db| db == *index)) {
                 let old = std::mem::replace(slice, Db::new(self.now));
                 if lazily && old.len() > 0 {
-                    self.garbage.push(Garbage { objects: old.len(), _contents: Box::new(old) });
+                    self.garbage.push(Garbage::new(old.len(), old));
                 }
             }
         }

@@ -1,0 +1,98 @@
+//! CLIENT KILL.
+
+use slotwise_commands::prelude::*;
+
+use super::OTHERS;
+use super::list::Kind;
+use crate::client::{Card, ClientId, Ending};
+use crate::exec::Local;
+use crate::message::Body;
+use crate::registry::{Declaration, Handler, declare};
+
+pub(super) const KILL: Declaration =
+    declare("client|kill", -3, Handler::Settled(kill)).flags(OTHERS).docs(
+        "2.4.0",
+        "[ip:port] [ID client-id] [TYPE <NORMAL | MASTER | REPLICA | PUBSUB>] [USER username] \
+     [ADDR ip:port] [LADDR ip:port] [SKIPME <YES | NO>] [MAXAGE seconds]",
+        "Closes the connections that match all the filters.",
+    );
+
+#[derive(Default)]
+struct Filter<'a> {
+    id: Option<ClientId>,
+    kind: Option<Kind>,
+    address: Option<&'a [u8]>,
+    local_address: Option<&'a [u8]>,
+    min_age: i64,
+    includes_caller: bool,
+}
+
+impl<'a> Filter<'a> {
+    fn parse(args: &mut Args<'a>) -> Result<Self> {
+        let mut filter = Self::default();
+        while let Some(word) = args.keyword() {
+            match word.as_str() {
+                "ID" => {
+                    let id =
+                        args.integer_or(1..=i64::MAX, "ERR client-id should be greater than 0")?;
+                    filter.id = Some(ClientId(id as u64));
+                }
+                "MAXAGE" => {
+                    let not_a_number = "ERR maxage is not an integer or out of range";
+                    filter.min_age = args.integer_or(i64::MIN..=i64::MAX, not_a_number)?;
+                    if filter.min_age <= 0 {
+                        return Err(Error::new("ERR maxage should be greater than 0"));
+                    }
+                }
+                "TYPE" => filter.kind = Some(Kind::parse(args.bytes()?)?),
+                "ADDR" => filter.address = Some(args.bytes()?),
+                "LADDR" => filter.local_address = Some(args.bytes()?),
+                "USER" => match args.bytes()? {
+                    b"default" => {}
+                    user => return Err(Error::concat(&[b"ERR No such user '", user, b"'"])),
+                },
+                "SKIPME" if args.accept("YES") => filter.includes_caller = false,
+                "SKIPME" if args.accept("NO") => filter.includes_caller = true,
+                _ => return Err(Error::SYNTAX),
+            }
+        }
+        Ok(filter)
+    }
+
+    fn matches(&self, card: &Card, local: &Local<'_>) -> bool {
+        let age = local.core.shared.system.now().since(card.connected_at).max(0) / 1000;
+        self.id.is_none_or(|id| id == card.handle.id)
+            && self.kind.is_none_or(|kind| kind == Kind::of(card))
+            && self.address.is_none_or(|address| address == card.peer.address.as_bytes())
+            && self
+                .local_address
+                .is_none_or(|address| address == card.peer.local_address.as_bytes())
+            && age >= self.min_age
+            && (self.includes_caller || card.handle != local.caller.client)
+    }
+}
+
+fn kill(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
+    let is_old_form = args.len() == 1;
+    let filter = match is_old_form {
+        true => Filter { address: args.next(), includes_caller: true, ..Filter::default() },
+        false => Filter::parse(args)?,
+    };
+    let mut victims = local.core.shared.cards();
+    victims.retain(|card| filter.matches(card, local));
+    for victim in victims.iter().map(|card| card.handle) {
+        if victim == local.caller.client {
+            local.core.end(victim.connection, Ending::AfterOutput);
+        } else {
+            // It is gone at once for all who look, and its core hears before it reads from it.
+            local.core.shared.strike_off(victim.id);
+            local.core.shared.send(victim.core, Body::Kill(victim));
+        }
+    }
+    match (is_old_form, victims.len()) {
+        (true, 0) => return Err(Error::new("ERR No such client")),
+        (true, _) => reply.ok(),
+        (false, count) => reply.count(count),
+    }
+    Ok(())
+}

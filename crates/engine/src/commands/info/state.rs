@@ -1,0 +1,127 @@
+//! The sections of INFO that say how things are.
+
+use slotwise_store::{Shard, UnixMillis};
+
+use super::Report;
+use crate::client::Status;
+use crate::exec::{Exec, Observers};
+use crate::{REDIS_VERSION, VERSION};
+
+pub(super) fn server(exec: &Exec<'_>, report: &mut Report) {
+    let shared = &exec.core.shared;
+    let (identity, micros) = (shared.system.identity(), shared.system.unix_micros());
+    let uptime = UnixMillis(micros / 1000).since(shared.started_at) / 1000;
+    report.field("redis_version", REDIS_VERSION);
+    report.field("slotwise_version", VERSION);
+    report.field("redis_mode", "standalone");
+    report.field("os", &identity.os);
+    report.field("arch_bits", usize::BITS);
+    report.field("multiplexing_api", "io_uring");
+    report.field("process_id", identity.process_id);
+    report.field("run_id", &identity.run_id);
+    report.field("tcp_port", exec.core.policy.settings.port);
+    report.field("server_time_usec", micros);
+    report.field("uptime_in_seconds", uptime);
+    report.field("uptime_in_days", uptime / (24 * 60 * 60));
+    report.field("executable", identity.executable.display());
+    report.field("config_file", identity.settings_file.clone().unwrap_or_default().display());
+    report.field("shards", shared.map.shard_count());
+}
+
+fn statuses(exec: &Exec<'_>) -> Vec<Status> {
+    exec.core.shared.cards().iter().map(|card| *card.status.lock()).collect()
+}
+
+pub(super) fn clients(exec: &Exec<'_>, report: &mut Report) {
+    let statuses = statuses(exec);
+    let count = |test: fn(&Status) -> bool| statuses.iter().filter(|status| test(status)).count();
+    let largest = |size: fn(&Status) -> usize| statuses.iter().map(size).max().unwrap_or(0);
+    let keys = |count: fn(&Observers) -> usize| {
+        exec.bench.observers.iter().map(|shard| count(shard)).sum::<usize>()
+    };
+    let waiters = exec.core.shared.blocked.waiters.lock();
+    let timed = waiters.values().filter(|waiter| waiter.block.deadline != UnixMillis::NEVER);
+    report.field("connected_clients", statuses.len());
+    report.field("maxclients", exec.core.policy.settings.maxclients);
+    report.field("client_recent_max_input_buffer", largest(|status| status.buffered_input));
+    report.field("client_recent_max_output_buffer", largest(|status| status.unsent_output));
+    report.field("blocked_clients", waiters.len() + count(|status| status.paused));
+    report.field("tracking_clients", count(|status| status.tracking.is_some()));
+    report.field("pubsub_clients", count(Status::is_subscribed));
+    report.field("watching_clients", count(|status| status.watched > 0));
+    report.field("clients_in_timeout_table", timed.count());
+    report.field("total_watched_keys", keys(|shard| shard.watches.len()));
+    report.field("total_blocking_keys", keys(|shard| shard.waiters.len()));
+    report.field(
+        "total_blocking_keys_on_nokey",
+        keys(|shard| shard.waiters.iter().filter(|(.., queue)| queue.wakes_on_removal()).count()),
+    );
+}
+
+pub(super) fn memory(exec: &Exec<'_>, report: &mut Report) {
+    let (usage, shards) = (exec.core.shared.system.usage(), || exec.bench.keys.shards());
+    let used = usage.allocated + shards().map(Shard::slab_bytes).sum::<usize>();
+    report.size("used_memory", used);
+    report.size("used_memory_rss", usage.resident);
+    report.field("used_memory_dataset", shards().map(Shard::used_bytes).sum::<usize>());
+    report.size("total_system_memory", usage.system_memory);
+    let scripts = exec.core.shared.catalog.usage();
+    report.size("used_memory_lua", scripts.script_vm_bytes);
+    report.field("used_memory_vm_eval", scripts.script_vm_bytes);
+    report.field("used_memory_scripts_eval", scripts.script_source_bytes);
+    report.field("number_of_cached_scripts", scripts.scripts);
+    report.field("number_of_functions", scripts.functions);
+    report.field("number_of_libraries", scripts.libraries);
+    report.field("used_memory_vm_functions", scripts.function_vm_bytes);
+    report.size("used_memory_vm_total", scripts.script_vm_bytes + scripts.function_vm_bytes);
+    report.field("used_memory_functions", scripts.library_source_bytes);
+    report.size("used_memory_scripts", scripts.script_source_bytes + scripts.library_source_bytes);
+    report.size("maxmemory", 0);
+    report.field("maxmemory_policy", exec.core.policy.settings.maxmemory_policy.name());
+    report.field(
+        "mem_fragmentation_ratio",
+        format_args!("{:.2}", usage.resident as f64 / used.max(1) as f64),
+    );
+    report.field("mem_clients_normal", statuses(exec).iter().map(Status::memory).sum::<usize>());
+    report.field("mem_allocator", "jemalloc");
+    report.field("lazyfree_pending_objects", usage.objects_to_free);
+    report.field(
+        "lazyfreed_objects",
+        exec.core
+            .shared
+            .total(|counters| &counters.lazily_freed)
+            .saturating_sub(usage.objects_to_free as u64),
+    );
+}
+
+/// Clients wait for `loading:0` before they send anything.
+pub(super) fn persistence(_: &Exec<'_>, report: &mut Report) {
+    for name in [
+        "loading",
+        "async_loading",
+        "rdb_bgsave_in_progress",
+        "aof_enabled",
+        "aof_rewrite_in_progress",
+    ] {
+        report.field(name, 0);
+    }
+}
+
+pub(super) fn replication(_: &Exec<'_>, report: &mut Report) {
+    report.field("role", "master");
+    report.field("connected_slaves", 0);
+}
+
+pub(super) fn keyspace(exec: &Exec<'_>, report: &mut Report) {
+    let keys = &exec.bench.keys;
+    for (db, size) in (0..keys.dbs_in_use()).map(|db| (db, keys.size(db))) {
+        let mean_deadline = size.deadline_sum.checked_div(size.volatile as i128);
+        let ttl = mean_deadline
+            .map_or(0, |deadline| UnixMillis(deadline as i64).since(keys.now()).max(0));
+        if size.keys > 0 {
+            let (count, volatile, members) = (size.keys, size.volatile, size.with_expiring_members);
+            let line = format!("keys={count},expires={volatile},avg_ttl={ttl},subexpiry={members}");
+            report.field(format_args!("db{db}"), line);
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Publish and subscribe.
+//!
+//! Who listens to what is one table for all cores. It changes only while all shards are held, so a
+//! command that holds any one shard sees it as of its own place in the order. Messages then leave
+//! through the ordered stage.
+
+mod notify;
+mod publish;
+mod subscribe;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use slotwise_commands::{Family, Group};
+use slotwise_store::ShardId;
+pub(crate) use subscribe::{Subscriptions, is_subscription};
+
+use crate::client::{ClientHandle, ClientId};
+use crate::registry::Handler;
+use crate::tracking::Tracker;
+
+pub(crate) const FAMILY: Family<Handler> =
+    Family { group: Group::PUBSUB, commands: &[subscribe::COMMANDS, publish::COMMANDS] };
+
+/// What a client can listen to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Channel,
+    Pattern,
+    ShardChannel,
+    /// The keys that start so, for CLIENT TRACKING BCAST.
+    Prefix,
+}
+
+/// The listeners to one topic on one core. A message in transit shares the set.
+pub(crate) type Listeners = Arc<BTreeSet<ClientHandle>>;
+
+#[derive(Default)]
+pub(crate) struct Topic {
+    by_core: Vec<(ShardId, Listeners)>,
+}
+
+impl Topic {
+    pub fn listeners(&self) -> impl Iterator<Item = &ClientHandle> {
+        self.by_core.iter().flat_map(|(_, listeners)| listeners.iter())
+    }
+
+    fn count(&self) -> usize {
+        self.by_core.iter().map(|(_, listeners)| listeners.len()).sum()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Audience {
+    topics: [HashMap<Box<[u8]>, Topic>; 4],
+    pub trackers: HashMap<ClientId, Tracker>,
+}
+
+impl Audience {
+    #[inline]
+    pub fn topics(&self, kind: Kind) -> &HashMap<Box<[u8]>, Topic> {
+        &self.topics[kind as usize]
+    }
+
+    pub fn join(&mut self, kind: Kind, name: &[u8], client: ClientHandle) {
+        let by_core = &mut self.topics[kind as usize].entry(name.into()).or_default().by_core;
+        match by_core.iter_mut().find(|(core, _)| *core == client.core) {
+            Some((_, listeners)) => _ = Arc::make_mut(listeners).insert(client),
+            None => by_core.push((client.core, Arc::new([client].into()))),
+        }
+    }
+
+    pub fn leave(&mut self, kind: Kind, name: &[u8], client: ClientHandle) {
+        let Some(Topic { by_core }) = self.topics[kind as usize].get_mut(name) else { return };
+        by_core.retain_mut(|(core, listeners)| {
+            if *core == client.core {
+                Arc::make_mut(listeners).remove(&client);
+            }
+            !listeners.is_empty()
+        });
+        if by_core.is_empty() {
+            self.topics[kind as usize].remove(name);
+        }
+    }
+}

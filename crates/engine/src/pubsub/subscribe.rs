@@ -1,0 +1,150 @@
+//! SUBSCRIBE and its kin. The session changes at once; an errand then changes the shared table,
+//! and the confirmation waits for that.
+
+use std::collections::BTreeSet;
+
+use slotwise_commands::Flags;
+use slotwise_commands::prelude::*;
+
+use super::Kind;
+use crate::Core;
+use crate::client::Connection;
+use crate::exec::{Exec, Local};
+use crate::registry::{Declaration, Entry, Handler, LocalFn, declare};
+
+const KINDS: [Kind; 3] = [Kind::Channel, Kind::Pattern, Kind::ShardChannel];
+
+/// What one client has subscribed to, by [`Kind`].
+#[derive(Default)]
+pub(crate) struct Subscriptions([BTreeSet<Box<[u8]>>; KINDS.len()]);
+
+impl Subscriptions {
+    pub fn counts(&self) -> [usize; KINDS.len()] {
+        self.0.each_ref().map(BTreeSet::len)
+    }
+
+    /// The count in a confirmation, in which channels and patterns go together.
+    fn count_with(&self, kind: Kind) -> usize {
+        let [channels, patterns, shard_channels] = self.counts();
+        if kind == Kind::ShardChannel { shard_channels } else { channels + patterns }
+    }
+}
+
+/// Whether it is SUBSCRIBE or one of its kin, whose replies are pushes.
+pub(crate) fn is_subscription(entry: &Entry) -> bool {
+    entry.flags.contains(Flags::PUBSUB | Flags::NOSCRIPT)
+}
+
+/// `kind joins name...`, of which the first two are one byte each.
+static CHANGE: Entry = Entry::errand(
+    declare("change-subscriptions", -3, Handler::Ordered(change_table))
+        .flags(MAY_REPLICATE)
+        .on_all_shards(),
+);
+
+fn change_table(exec: &mut Exec<'_>, args: &mut Args<'_>, _: &mut Reply) -> Result<()> {
+    let (kind, joins) = (KINDS[usize::from(args.bytes()?[0])], args.bytes()? == [1]);
+    let (mut audience, client) = (exec.core.shared.audience.write(), exec.caller.client);
+    for name in args {
+        if joins { audience.join(kind, name, client) } else { audience.leave(kind, name, client) }
+    }
+    Ok(())
+}
+
+impl Core {
+    fn change_subscriptions(
+        &mut self,
+        connection: Connection,
+        kind: Kind,
+        joins: bool,
+        names: &[&[u8]],
+    ) {
+        if !names.is_empty() {
+            let header: [&[u8]; 2] = [&[kind as u8], &[joins.into()]];
+            let caller = self[connection].session.caller;
+            self.run_errand(&CHANGE, caller, header.into_iter().chain(names.iter().copied()));
+        }
+    }
+
+    pub(crate) fn unsubscribe_all(&mut self, connection: Connection) {
+        let Some(subscriptions) = self[connection].session.subscriptions.take() else { return };
+        for (kind, names) in KINDS.into_iter().zip(&subscriptions.0) {
+            let names: Vec<&[u8]> = names.iter().map(|name| &**name).collect();
+            self.change_subscriptions(connection, kind, false, &names);
+        }
+    }
+}
+
+/// Joins or leaves each of the topics, and confirms each. To leave none is to leave all.
+fn change(
+    local: &mut Local<'_>,
+    kind: Kind,
+    joins: bool,
+    args: &mut Args<'_>,
+    reply: &mut Reply,
+) -> Result<()> {
+    let command = local.entry.name;
+    let mut confirm = |name: Option<&[u8]>, count: usize| {
+        reply.push(3);
+        reply.bulk(command);
+        reply.bulk_or_null(name);
+        reply.count(count);
+    };
+    let subscriptions = local.session().subscriptions.get_or_insert_default();
+    let all = args.peek().is_none().then(|| subscriptions.0[kind as usize].clone());
+    let mut names: Vec<&[u8]> = args.collect();
+    names.extend(all.iter().flatten().map(|name| &**name));
+    if names.is_empty() {
+        confirm(None, subscriptions.count_with(kind));
+    }
+    names.retain(|&name| {
+        let topics = &mut subscriptions.0[kind as usize];
+        let is_change = if joins { topics.insert(name.into()) } else { topics.remove(name) };
+        confirm(Some(name), subscriptions.count_with(kind));
+        is_change
+    });
+    local.core.change_subscriptions(local.connection(), kind, joins, &names);
+    Ok(())
+}
+
+const fn subscription(name: &'static str, arity: i32, handler: LocalFn) -> Declaration {
+    declare(name, arity, Handler::Local(handler)).flags(PUBSUB | NOSCRIPT | LOADING | STALE)
+}
+
+const SHARD_CHANNELS: &[KeySpec] = &[KeySpec::range(1, -1, 1, NOT_KEY)];
+
+pub(super) const COMMANDS: &[Declaration] = &[
+    subscription("subscribe", -2, |local, args, reply| {
+        change(local, Kind::Channel, true, args, reply)
+    })
+    .flags(DENYOOM)
+    .docs("2.0.0", "channel [channel ...]", "Listens to channels."),
+    subscription("unsubscribe", -1, |local, args, reply| {
+        change(local, Kind::Channel, false, args, reply)
+    })
+    .docs("2.0.0", "[channel [channel ...]]", "Stops listening to these channels, or to all."),
+    subscription("psubscribe", -2, |local, args, reply| {
+        change(local, Kind::Pattern, true, args, reply)
+    })
+    .flags(DENYOOM)
+    .docs("2.0.0", "pattern [pattern ...]", "Listens to the channels that match patterns."),
+    subscription("punsubscribe", -1, |local, args, reply| {
+        change(local, Kind::Pattern, false, args, reply)
+    })
+    .docs("2.0.0", "[pattern [pattern ...]]", "Stops listening to these patterns, or to all."),
+    subscription("ssubscribe", -2, |local, args, reply| {
+        change(local, Kind::ShardChannel, true, args, reply)
+    })
+    .flags(DENYOOM)
+    .keys(SHARD_CHANNELS)
+    .docs("7.0.0", "shardchannel [shardchannel ...]", "Listens to shard channels."),
+    subscription("sunsubscribe", -1, |local, args, reply| {
+        change(local, Kind::ShardChannel, false, args, reply)
+    })
+    .keys(SHARD_CHANNELS)
+    .docs(
+        "7.0.0",
+        "[shardchannel [shardchannel ...]]",
+        "Stops listening to these shard channels, or to all.",
+    ),
+];
