@@ -151,7 +151,7 @@ impl Exec<'_> {
             .entry
             .find_keys(argv, |index, _| is_in_reach &= self.bench.keys.reaches(argv.at(index)));
         if !is_in_reach {
-            // The key went away by expiry, or by a command that borrows nothing for waiters.
+            // The key went away by expiry, which borrows nothing for waiters.
             return self.deliver(Delivery::Retry(waiter, UnixMillis(0)));
         }
         let (shared, mut reply, mut again) = (self.core.shared.clone(), Reply::default(), None);

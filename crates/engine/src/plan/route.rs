@@ -1,6 +1,6 @@
 //! Chooses where a command runs: on one shard, in pieces on several, or in the round's loan.
 
-use slotwise_commands::{FindKeys, Flags, Group, Merge, Route, Scope};
+use slotwise_commands::{FindKeys, Flags, Merge, Route, Scope};
 use slotwise_resp::{ArgRange, Argv};
 use slotwise_store::{ShardId, Slot, SlotMap};
 
@@ -44,11 +44,11 @@ impl Footprint {
     }
 }
 
-/// Whether the command can give a blocked client what it waits for.
+/// Whether the command can end a blocked client's wait. Any write can: a group's reader also
+/// wakes when its stream is removed or overwritten.
 #[inline]
 fn may_ready(entry: &Entry) -> bool {
     entry.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE)
-        && entry.group.category != Group::STRING.category
 }
 
 impl Planner<'_> {
@@ -138,7 +138,9 @@ impl Planner<'_> {
             arguments.repeat(request.start);
             (key..key + step).for_each(|index| arguments.repeat(index));
             let argv = first..arguments.len();
-            let shard: ShardId = self.core.shared.map.shard_of(arguments.all().at(key));
+            let slot = Slot::of(arguments.all().at(key));
+            self.round.written.extend(may_ready(entry).then_some(slot));
+            let shard: ShardId = self.core.shared.map.owner(slot);
             let role = match index + 1 == keys {
                 _ if self.muted => Role::Muted,
                 true => Role::LastPiece(merge),

@@ -113,6 +113,21 @@ fn waiters_are_served_in_the_order_they_came() {
 }
 
 #[test]
+fn a_group_reader_hears_that_its_stream_went_even_if_it_comes_back() {
+    for_seeds(30, |seed| {
+        let world = World::new(seed);
+        let rng = &mut world.rng().fork();
+        let create = |key| format!("XGROUP CREATE {key} group $ MKSTREAM");
+        world.ask(["a", "b"].map(create));
+        world.run([Script::from_iter(["XREADGROUP GROUP group me BLOCK 0 STREAMS a b > >"])]);
+        let removal = one_of(rng, &["DEL a", "DEL a c", "SET a 1", "MSET a 1 c 2"]);
+        world.ask([removal, "DEL a c", &create("a")]);
+        let replies = &world.finish().clients[1].heard.replies;
+        assert!(matches!(replies[..], [(_, Value::Error(_))]), "it still waits after {removal}");
+    });
+}
+
+#[test]
 #[ignore = "needs SUBSCRIBE"]
 fn a_key_lives_until_its_deadline_and_is_then_reclaimed_once() {
     const LIFE: Moment = 3 * MILLISECOND;
