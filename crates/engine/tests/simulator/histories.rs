@@ -79,7 +79,6 @@ fn settings_and_pauses_change_at_one_point() {
 }
 
 #[test]
-#[ignore = "needs SUBSCRIBE"]
 fn messages_and_keyspace_events() {
     check_own(&["messages"], 40);
 }

@@ -128,7 +128,6 @@ fn a_group_reader_hears_that_its_stream_went_even_if_it_comes_back() {
 }
 
 #[test]
-#[ignore = "needs SUBSCRIBE"]
 fn a_key_lives_until_its_deadline_and_is_then_reclaimed_once() {
     const LIFE: Moment = 3 * MILLISECOND;
     for_seeds(30, |seed| {
@@ -157,7 +156,6 @@ fn a_key_lives_until_its_deadline_and_is_then_reclaimed_once() {
 }
 
 #[test]
-#[ignore = "needs CLIENT PAUSE"]
 fn no_write_takes_effect_during_a_pause() {
     for_seeds(40, |seed| {
         let world = World::new(seed);
@@ -224,7 +222,6 @@ fn cache(record: &Record) -> BTreeMap<&[u8], &Value> {
 }
 
 #[test]
-#[ignore = "needs CLIENT TRACKING"]
 fn a_tracking_client_keeps_no_stale_value() {
     let mut values_kept = 0;
     for_seeds(150, |seed| {
