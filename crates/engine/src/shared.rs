@@ -29,6 +29,8 @@ pub(crate) struct Policy {
     /// Until when CLIENT PAUSE holds back writes, and until when everything.
     pub writes_paused_until: UnixMillis,
     pub all_paused_until: UnixMillis,
+    /// DEBUG SET-ACTIVE-EXPIRE.
+    pub expires_actively: bool,
 }
 
 pub struct Shared {
@@ -68,6 +70,7 @@ impl Shared {
             settings: Arc::new(settings),
             writes_paused_until: UnixMillis(0),
             all_paused_until: UnixMillis(0),
+            expires_actively: true,
         };
         Arc::new(Self {
             started_at: system.now(),

@@ -22,6 +22,9 @@ pub trait System: Send + Sync {
     /// A cheap steady clock, in nanoseconds. It is read once for each command.
     fn nanos(&self) -> u64;
 
+    /// Holds up the calling core, for DEBUG SLEEP.
+    fn sleep(&self, duration: Duration);
+
     /// Has `message` given to [`Core::post`] on the core that owns `shard`, which may be this
     /// one. Messages that are [`Message::is_ordered`] arrive in the order in which they were sent.
     fn send(&self, shard: ShardId, message: Message);

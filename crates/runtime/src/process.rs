@@ -1,7 +1,7 @@
 //! The process, as the engine sees it.
 
 use std::io;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use crossbeam_utils::CachePadded;
 
@@ -29,6 +29,10 @@ impl System for Process {
 
     fn nanos(&self) -> u64 {
         self.clock.delta_as_nanos(0, self.clock.raw())
+    }
+
+    fn sleep(&self, duration: Duration) {
+        std::thread::sleep(duration);
     }
 
     fn send(&self, shard: ShardId, message: Message) {

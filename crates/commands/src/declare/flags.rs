@@ -26,6 +26,8 @@ bitflags::bitflags! {
         const ALLOW_BUSY = 1 << 19;
         /// Held back by CLIENT PAUSE WRITE, though no write. COMMAND does not show it.
         const MAY_REPLICATE = 1 << 20;
+        /// Only for those whom `enable-debug-command` allows. COMMAND does not show it.
+        const PROTECTED = 1 << 21;
     }
 
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -112,7 +114,7 @@ pub mod shorthand {
 
     bits!(Flags as u32: WRITE READONLY DENYOOM MODULE ADMIN PUBSUB NOSCRIPT BLOCKING LOADING STALE
         SKIP_MONITOR SKIP_SLOWLOG ASKING FAST NO_AUTH NO_MANDATORY_KEYS NO_ASYNC_LOADING NO_MULTI
-        ALLOW_BUSY MAY_REPLICATE);
+        ALLOW_BUSY MAY_REPLICATE PROTECTED);
     bits!(KeyFlags as u16: RO RW OW RM ACCESS UPDATE INSERT DELETE NOT_KEY INCOMPLETE
         VARIABLE_FLAGS);
 }

@@ -7,7 +7,8 @@ use crate::registry::{Declaration, Entry, Handler, REGISTRY, declare};
 
 pub(crate) fn help_for(container: &Entry) -> Declaration {
     let name = format!("{}|help", container.name).leak();
-    declare(name, 2, Handler::Local(help)).flags(LOADING | STALE).docs(
+    let flags = LOADING | STALE | (container.flags.bits() & PROTECTED);
+    declare(name, 2, Handler::Local(help)).flags(flags).docs(
         container.since,
         "",
         "Lists the subcommands.",

@@ -4,6 +4,7 @@ mod client;
 mod command;
 mod config;
 mod connection;
+mod debug;
 mod help;
 mod info;
 mod server;
@@ -22,7 +23,13 @@ pub(crate) const FAMILIES: &[Family<Handler>] = &[
     },
     Family {
         group: Group::SERVER,
-        commands: &[command::COMMANDS, config::COMMANDS, &[info::INFO], server::COMMANDS],
+        commands: &[
+            command::COMMANDS,
+            config::COMMANDS,
+            debug::COMMANDS,
+            &[info::INFO],
+            server::COMMANDS,
+        ],
     },
     pubsub::FAMILY,
     scripting::FAMILY,

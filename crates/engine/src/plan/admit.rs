@@ -53,6 +53,9 @@ impl Planner<'_> {
         if !entry.accepts(arguments) {
             return Err(Error::arity(entry.name));
         }
+        if entry.flags.contains(Flags::PROTECTED) {
+            self.check_debug_access()?;
+        }
         if session.needs_auth(&self.core.policy.settings) && !entry.flags.contains(Flags::NO_AUTH) {
             return Err(Error::new("NOAUTH Authentication required."));
         }
@@ -73,6 +76,16 @@ impl Planner<'_> {
             return Err(self.core.shared.busy_scripts.error());
         }
         Ok(())
+    }
+
+    #[cold]
+    fn check_debug_access(&self) -> Result<()> {
+        let is_local = self.core[self.connection].card.peer.is_local;
+        self.core.policy.settings.enable_debug_command.allows(is_local).then_some(()).ok_or(Error::new(
+            "ERR DEBUG command not allowed. If the enable-debug-command option is set to \"local\", \
+             you can run it from a local connection, otherwise you need to set this option in the \
+             configuration file, and then restart the server.",
+        ))
     }
 
     /// A core plans behind a closed gate for a busy script's sake, and that may end in mid-run.

@@ -87,6 +87,10 @@ impl System for Host {
         (self.unix_micros() - START) as u64 * 1000
     }
 
+    fn sleep(&self, duration: std::time::Duration) {
+        self.clock.fetch_add(duration.as_micros() as i64, Relaxed);
+    }
+
     fn send(&self, shard: ShardId, message: Message) {
         self.inboxes[shard.index()].lock().push_back((self.unix_micros(), message));
     }

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::{self, Path};
 use std::process::ExitCode;
 
-use slotwise_testkit::transcript::Transcript;
+use slotwise_testkit::transcript::{SERVER_FLAGS, Transcript};
 use slotwise_testkit::{Client, Protocol, Result, Server, Value};
 
 const USAGE: &str = "\
@@ -54,7 +54,7 @@ fn record(transcript: &mut Transcript) -> Result<()> {
     let program = env::var_os("REDIS_SERVER").unwrap_or("redis-server".into());
     let protocols = transcript.protocols().to_vec();
     for &protocol in &protocols {
-        let redis = Server::start(&program, &[])?;
+        let redis = Server::start(&program, &SERVER_FLAGS)?;
         let version = redis.client().info("redis_version");
         if !version.text().starts_with("8.8.") {
             return Err(format!("REDIS_SERVER must be Redis 8.8, and is {version}").into());
@@ -65,7 +65,7 @@ fn record(transcript: &mut Transcript) -> Result<()> {
     // Another process has another hash seed and clock, which exposes most replies that vary.
     let saved = Transcript::load_all(transcript.path())?.remove(0).without_differences();
     for protocol in protocols {
-        let replayed = saved.replay(Server::start(&program, &[])?.address(), protocol);
+        let replayed = saved.replay(Server::start(&program, &SERVER_FLAGS)?.address(), protocol);
         replayed.map_err(|error| format!("Redis's own reply varies, so mark it:\n{error}"))?;
     }
     Ok(())

@@ -17,6 +17,9 @@ use crate::{Protocol, Result, SHARD_COUNTS, Server, words};
 /// How many wrong replies of one replay are shown; later ones mostly follow from the first.
 const MAX_MISMATCHES_SHOWN: usize = 5;
 
+/// The flags of every server that a transcript is recorded from or replayed on.
+pub const SERVER_FLAGS: [&str; 2] = ["--enable-debug-command", "local"];
+
 pub struct Transcript {
     path: PathBuf,
     lines: Vec<Line>,
@@ -89,7 +92,8 @@ impl Transcript {
     pub fn replay_on(&self, program: &Path) -> Result<()> {
         for shards in SHARD_COUNTS {
             for &protocol in &self.protocols {
-                let mut server = Server::start(program, &["--shards", shards])?;
+                let mut server =
+                    Server::start(program, &[SERVER_FLAGS, ["--shards", shards]].concat())?;
                 self.replay(server.address(), protocol).map_err(|error| {
                     let last_words = if server.is_running() { String::new() } else { server.log() };
                     format!("with --shards {shards}:\n{error}\n{last_words}")
