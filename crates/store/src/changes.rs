@@ -85,6 +85,8 @@ pub struct Changes {
     /// Whether all changes are logged. Events of the classes in `events` are in any case.
     pub observed: bool,
     pub events: KeyspaceEvents,
+    /// Counts the changes that commands make to data, logged or not. Expiry makes none.
+    pub count: u64,
 }
 
 impl Changes {
@@ -139,6 +141,7 @@ impl Changes {
         event: Option<Event>,
         subkeys: impl IntoIterator<Item = impl AsRef<[u8]>>,
     ) {
+        self.count += u64::from(modified);
         let class = event.map_or(KeyspaceEvents::empty(), |event| event.class);
         let wakes = modified || KeyspaceEvents::ALL.intersects(class);
         if (self.observed && wakes) || self.events.intersects(class) {

@@ -314,6 +314,12 @@ impl<T> Dict<T> {
         if self.segment_at(from).is_some() { from } else { 0 }
     }
 
+    /// The whole segment that holds the position `cursor`, and the position that follows it.
+    pub fn segment_from(&self, cursor: u64) -> Option<(impl Iterator<Item = &T>, u64)> {
+        let segment = self.segment_at(cursor)?;
+        Some((segment.table.iter(), u64::from(segment.start) + segment.width()))
+    }
+
     /// Any element, each with nearly the same chance.
     pub fn random(&self, rng: &mut fastrand::Rng) -> Option<&T> {
         loop {

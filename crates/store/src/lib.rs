@@ -14,6 +14,7 @@ mod value;
 
 pub use alloc::{ThinBytes, alloc_size, prefetch};
 pub use changes::{Change, Changes, Event, KeyChange};
+pub use db::Keeper;
 pub use dict::{Dict, hash_bytes};
 pub use keyspace::{Expiry, Garbage, Item, KeyMut, Keyspace, Record, Write};
 pub use shard::{DbSize, Shard, ShardStats};

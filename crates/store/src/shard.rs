@@ -15,6 +15,8 @@ pub struct Shard {
     pub(crate) id: ShardId,
     /// The databases up to the highest that was ever selected here.
     pub(crate) dbs: Vec<Db>,
+    /// Databases that were flushed while they owed keys to a snapshot.
+    pub(crate) flushed: Vec<Db>,
     /// No timer rings before this time.
     pub(crate) next_due: UnixMillis,
     pub stats: ShardStats,
@@ -32,7 +34,13 @@ pub struct DbSize {
 
 impl Shard {
     pub fn new(id: ShardId) -> Self {
-        Self { id, dbs: Vec::new(), next_due: UnixMillis::NEVER, stats: ShardStats::default() }
+        Self {
+            id,
+            dbs: Vec::new(),
+            flushed: Vec::new(),
+            next_due: UnixMillis::NEVER,
+            stats: ShardStats::default(),
+        }
     }
 
     pub fn id(&self) -> ShardId {

@@ -42,8 +42,7 @@ impl Claim {
         reply: &mut Reply,
     ) -> Outcome {
         let Some(entry) = group.log.get(id) else {
-            group.acknowledge(id);
-            return Outcome::Gone;
+            return if group.acknowledge(id) { Outcome::Gone } else { Outcome::Left };
         };
         let before = match group.pending(id) {
             Some(pending) if pending.is_claimable(self.min_idle, self.now) => pending.deliveries,
@@ -115,10 +114,16 @@ fn xclaim(cx: &mut Context, args: &mut Args) -> Result<()> {
     }
 
     let (mut group, owner) = member.attend(&mut stream, now);
+    let mut is_altered = last_id > group.progress.last_delivered;
     group.progress.last_delivered = group.progress.last_delivered.max(last_id);
     let mark = cx.reply.mark();
     let outcomes = ids::all_exact(ids)?.map(|id| claim.attempt(&mut group, &owner, id, cx.reply));
+    let outcomes = outcomes.inspect(|outcome| is_altered |= *outcome != Outcome::Left);
     let claimed = outcomes.filter(|outcome| *outcome == Outcome::Claimed).count();
+    drop(group);
+    if is_altered {
+        stream.altered();
+    }
     cx.reply.insert(mark, |reply| reply.array(claimed));
     Ok(())
 }
@@ -167,6 +172,10 @@ fn xautoclaim(cx: &mut Context, args: &mut Args) -> Result<()> {
             Outcome::Left => {}
         }
         cursor = id.successor().and_then(|next| first_from(&group, next));
+    }
+    drop(group);
+    if claimed + gone.len() > 0 {
+        stream.altered();
     }
     cx.reply.insert(mark, |reply| {
         reply.array(3);

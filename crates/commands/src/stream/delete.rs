@@ -68,6 +68,9 @@ fn xackdel(cx: &mut Context, args: &mut Args) -> Result<()> {
     let before = stream.log().len();
     for id in ids::all_exact(ids)? {
         let was_pending = stream.group_mut(group).is_some_and(|mut group| group.acknowledge(id));
+        if was_pending {
+            stream.altered();
+        }
         cx.reply.integer(code(match was_pending.then(|| stream.delete(id, references)) {
             None => Deletion::Missing,
             Some(Deletion::StillReferenced) => Deletion::StillReferenced,

@@ -18,10 +18,14 @@ const XACK: Command = Command::new("xack", -4, xack)
 fn xack(cx: &mut Context, args: &mut Args) -> Result<()> {
     let (key, name) = (args.key()?, args.bytes()?);
     let mut stream = write_counted(cx.keys, key)?;
-    cx.reply.count(match stream.as_mut().and_then(|stream| stream.group_mut(name)) {
+    let acknowledged = match stream.as_mut().and_then(|stream| stream.group_mut(name)) {
         Some(mut group) => ids::all_exact(args.rest())?.filter(|id| group.acknowledge(*id)).count(),
         None => 0,
-    });
+    };
+    if let Some(stream) = stream.as_mut().filter(|_| acknowledged > 0) {
+        stream.altered();
+    }
+    cx.reply.count(acknowledged);
     Ok(())
 }
 

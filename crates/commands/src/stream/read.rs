@@ -244,6 +244,7 @@ fn xreadgroup(cx: &mut Context, args: &mut Args) -> Result<()> {
             sections.add(cx.reply, key);
             delivery.repeat(cx.reply, first);
             drop(delivery);
+            stream.altered();
             // As in Redis, CLAIM is off for the streams that follow, too.
             request.min_idle = None;
         } else {
@@ -252,6 +253,8 @@ fn xreadgroup(cx: &mut Context, args: &mut Args) -> Result<()> {
             if claimable_at <= now || delivery.has_new() {
                 sections.add(cx.reply, key);
                 delivery.claim_and_read(cx.reply);
+                drop(delivery);
+                stream.altered();
             }
         }
         if cx.reply.is_over_budget() {

@@ -34,6 +34,8 @@ const HAS_VALUE: u8 = 1 << 1;
 const LONG_KEY: u8 = 1 << 2;
 const RAW: u8 = 1 << 3;
 const EXPIRING_MEMBERS: u8 = 1 << 4;
+/// For snapshots: see `capture`.
+const MARK: u8 = 1 << 5;
 
 #[derive(Clone, Copy)]
 #[repr(C, align(8))]
@@ -189,6 +191,8 @@ pub(super) fn earliest(a: Option<UnixMillis>, b: Option<UnixMillis>) -> Option<U
 #[derive(Default)]
 pub(crate) struct Entries {
     slab: Slab,
+    /// The mark of new entries.
+    mark: bool,
 }
 
 impl Entries {
@@ -229,6 +233,7 @@ impl Entries {
         let long_key = key.len() > MAX_SHORT_KEY;
         let key_len = if long_key { size_of::<Box<[u8]>>() } else { key.len() };
         let mut header = Header { bits: 0, key_len: key_len as u16, string_len: 0 };
+        header.set(MARK, self.mark);
         header.set(TIMED, timed);
         header.set(LONG_KEY, long_key);
         match content {
@@ -339,6 +344,19 @@ impl Entries {
         let had = header.has(EXPIRING_MEMBERS);
         header.set(EXPIRING_MEMBERS, has);
         had
+    }
+
+    pub(super) fn flip_mark(&mut self) {
+        self.mark = !self.mark;
+    }
+
+    /// Gives the entry the mark of new entries, and returns whether it had the other.
+    #[inline]
+    pub(super) fn mark(&mut self, handle: Handle) -> bool {
+        let mark = self.mark;
+        let differs = self.get(handle).header().has(MARK) != mark;
+        self.header_mut(handle).set(MARK, mark);
+        differs
     }
 
     #[inline]

@@ -3,10 +3,13 @@
 //! Every entry that has a deadline, or a member with one, has a timer that rings no later than
 //! one tick after it. Operations that may move an entry return its new handle.
 
+mod capture;
 mod entry;
 mod slab;
 mod timers;
 
+use capture::Capture;
+pub use capture::Keeper;
 pub(crate) use entry::{Content, Entry, MAX_INLINE};
 use entry::{Entries, earliest};
 pub(crate) use slab::Handle;
@@ -24,6 +27,7 @@ pub(crate) struct Db {
     volatile: usize,
     deadline_sum: i128,
     pub(crate) with_expiring_members: usize,
+    capture: Option<Box<Capture>>,
 }
 
 fn hasher(entries: &Entries) -> impl Fn(&Handle) -> u64 {
@@ -40,6 +44,7 @@ impl Db {
             volatile: 0,
             deadline_sum: 0,
             with_expiring_members: 0,
+            capture: None,
         }
     }
 

@@ -32,6 +32,13 @@ impl Keyspace {
     /// its timer again. Returns where the key is now, and how many members went.
     #[cold]
     pub(super) fn expire(&mut self, key: &[u8], place: Place, limit: usize) -> (Place, usize) {
+        let count = self.changes.count;
+        let outcome = self.reclaim(key, place, limit);
+        self.changes.count = count;
+        outcome
+    }
+
+    fn reclaim(&mut self, key: &[u8], place: Place, limit: usize) -> (Place, usize) {
         let (now, lazily) = (self.now, self.settings.lazyfree_lazy_expire);
         let mut key = KeyMut { keys: self, key, place };
         if key.item().is_some_and(|item| item.is_expired(now)) {

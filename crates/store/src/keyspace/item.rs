@@ -23,6 +23,11 @@ impl<T: Into<Value>> From<T> for Record {
 
 impl<'a> Item<'a> {
     #[inline]
+    pub(crate) fn new(entry: Entry<'a>) -> Self {
+        Self(entry)
+    }
+
+    #[inline]
     pub fn key(self) -> &'a [u8] {
         self.0.key()
     }

@@ -39,9 +39,12 @@ pub struct KeyMut<'a> {
 }
 
 impl<'a> KeyMut<'a> {
+    /// The database, to change the key in it. A snapshot that lacks the key gets it first.
     #[inline]
     pub(super) fn db(&mut self) -> &mut Db {
-        self.keys.db_at_mut(self.place.shard)
+        let db = self.keys.db_at_mut(self.place.shard);
+        db.preserve(self.place.handle);
+        db
     }
 
     #[inline]
@@ -232,16 +235,19 @@ impl<'a> KeyMut<'a> {
             }
         };
         self.place.handle = Some(handle);
-        self.db().entries.set_raw(handle, raw);
-        if self.db().entries.get(handle).is_timed() {
+        let entries = &mut self.keys.db_at_mut(self.place.shard).entries;
+        entries.set_raw(handle, raw);
+        if entries.get(handle).is_timed() {
             self.timer_set();
         }
     }
 
     /// Removes the key, and returns its value unless that was inline.
     fn unlink(&mut self) -> Option<Value> {
-        let (hash, handle) = (self.place.hash, self.place.handle.take()?);
-        self.db().remove(hash, handle)
+        let (hash, handle) = (self.place.hash, self.place.handle?);
+        let value = self.db().remove(hash, handle);
+        self.place.handle = None;
+        value
     }
 
     /// Sets the timer again, after members' deadlines have changed or it rang early.

@@ -7,6 +7,7 @@
 mod expiry;
 mod item;
 mod key_mut;
+mod snapshot;
 mod whole;
 mod write;
 

@@ -89,7 +89,10 @@ impl Keyspace {
             let dbs = shard.dbs.iter_mut().enumerate();
             for (_, slice) in dbs.filter(|(index, _)| db.is_none_or(|db| db == *index)) {
                 let old = std::mem::replace(slice, Db::new(self.now));
-                if lazily && old.len() > 0 {
+                self.changes.count += old.len() as u64;
+                if old.is_captured() {
+                    shard.flushed.push(old);
+                } else if lazily && old.len() > 0 {
                     self.garbage.push(Garbage::new(old.len(), old));
                 }
             }
@@ -103,6 +106,7 @@ impl Keyspace {
             shard.db_mut(a.max(b), self.now);
             shard.dbs.swap(a, b);
         }
+        self.changes.count += 1;
         if a != b {
             self.changes.swapped(a, b);
         }

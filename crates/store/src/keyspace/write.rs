@@ -57,24 +57,30 @@ impl<'a, T: Stored> Write<'a, T> {
         self.key.modified();
     }
 
-    /// Publishes `event`, and lets blocked clients look again, but trips no watch.
-    pub fn notify(&mut self, event: Event) {
+    /// Reports a change that only persistence hears of, such as one to a stream's group.
+    pub fn altered(&mut self) {
         self.announce();
+        self.key.keys.changes.count += 1;
+    }
+
+    /// Like [`Self::altered`], and publishes `event` and lets blocked clients look again.
+    pub fn notify(&mut self, event: Event) {
+        self.altered();
         self.key.notify(event);
     }
 
-    /// Publishes `event`, and nothing else.
+    /// Like [`Self::altered`], and publishes `event`.
     pub fn publish(&mut self, event: Event) {
         self.signal(Some(event));
     }
 
-    /// Lets blocked clients look again, and nothing else.
+    /// Like [`Self::altered`], and lets blocked clients look again.
     pub fn wake(&mut self) {
         self.signal(None);
     }
 
     fn signal(&mut self, event: Option<Event>) {
-        self.announce();
+        self.altered();
         let KeyMut { keys, key, .. } = &mut self.key;
         keys.changes.signal(keys.db, key, event);
     }
