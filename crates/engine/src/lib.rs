@@ -14,6 +14,7 @@ mod commands;
 mod core;
 mod exec;
 mod key_table;
+mod ledger;
 mod message;
 mod order;
 mod plan;

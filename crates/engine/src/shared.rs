@@ -12,6 +12,7 @@ use slotwise_store::{ShardId, SlotMap, UnixMillis};
 
 use crate::blocking::BlockedClients;
 use crate::client::{Card, ClientId};
+use crate::ledger::Ledger;
 use crate::message::Body;
 use crate::order::{Dock, GateQueue, Sequencer, Stage};
 use crate::pubsub::Audience;
@@ -45,6 +46,7 @@ pub struct Shared {
     pub(crate) sequencer: CachePadded<Mutex<Sequencer>>,
     pub(crate) stage: CachePadded<Mutex<Stage>>,
     pub(crate) docks: Vec<CachePadded<Dock>>,
+    pub(crate) ledger: CachePadded<Ledger>,
     pub(crate) clients: CachePadded<Mutex<Roster>>,
     pub(crate) blocked: CachePadded<BlockedClients>,
     pub(crate) audience: CachePadded<RwLock<Audience>>,
@@ -74,6 +76,7 @@ impl Shared {
         };
         Arc::new(Self {
             started_at: system.now(),
+            ledger: Ledger { startup: system.usage().allocated, ..Ledger::default() }.into(),
             system,
             map,
             policy: Mutex::new(policy),

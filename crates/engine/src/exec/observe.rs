@@ -14,6 +14,8 @@ pub(crate) struct Observers {
     pub waiters: Waiters,
     pub readers: Readers,
     pub tasks_since_upkeep: usize,
+    /// The shard's share of the ledger.
+    pub posted_bytes: usize,
 }
 
 impl Observers {

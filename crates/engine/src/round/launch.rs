@@ -5,6 +5,7 @@ use std::sync::Arc;
 use slotwise_store::ShardId;
 
 use super::{Batch, Part, Round, RoundId};
+use crate::ledger::COARSE_BYTES;
 use crate::message::{Body, Job};
 use crate::order::{Lane, Stamp};
 use crate::{Core, Io};
@@ -168,8 +169,9 @@ impl Core {
     }
 
     /// Ends this core's turn with a shard.
-    pub(crate) fn dock(&mut self, lane: Lane) {
-        let shard = lane.shard.id();
+    pub(crate) fn dock(&mut self, mut lane: Lane) {
+        let (shard, bytes) = (lane.shard.id(), lane.shard.used_bytes());
+        self.shared.ledger.dataset.post(&mut lane.observers.posted_bytes, bytes, COARSE_BYTES);
         if !self.shared.docks[shard.index()].put_back(lane) {
             return;
         }

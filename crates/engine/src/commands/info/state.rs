@@ -60,7 +60,7 @@ pub(super) fn clients(exec: &Exec<'_>, report: &mut Report) {
 
 pub(super) fn memory(exec: &Exec<'_>, report: &mut Report) {
     let (usage, shards) = (exec.core.shared.system.usage(), || exec.bench.keys.shards());
-    let used = usage.allocated + shards().map(Shard::slab_bytes).sum::<usize>();
+    let used = exec.used_memory();
     report.size("used_memory", used);
     report.size("used_memory_rss", usage.resident);
     report.field("used_memory_dataset", shards().map(Shard::used_bytes).sum::<usize>());

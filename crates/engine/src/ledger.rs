@@ -1,0 +1,52 @@
+//! `used_memory`: the figure that INFO shows and that `maxmemory` is compared with.
+//!
+//! It is the sum of what the process had allocated when it started, the shards' keys and values,
+//! and the connections with their buffers. Each is counted by its holder, who posts the change
+//! here, so any core can read the total without holding a shard. What is fixed for each core,
+//! waits to be freed, or is bounded by a limit of its own is left out: evicting keys frees none of
+//! that.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use slotwise_store::Shard;
+
+use crate::exec::Exec;
+
+/// With no limit set, a shard posts its size only once that has changed by so much.
+pub(crate) const COARSE_BYTES: usize = 16 << 10;
+
+/// A sum of shares, each of which its holder keeps up to date.
+#[derive(Default)]
+pub(crate) struct Total(AtomicUsize);
+
+impl Total {
+    #[inline]
+    pub fn get(&self) -> usize {
+        self.0.load(Relaxed)
+    }
+
+    /// Changes a share, which stood at `posted`, if it is off by more than `tolerance`.
+    #[inline]
+    pub fn post(&self, posted: &mut usize, share: usize, tolerance: usize) {
+        if share.abs_diff(*posted) > tolerance {
+            self.0.fetch_add(share.wrapping_sub(std::mem::replace(posted, share)), Relaxed);
+        }
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Ledger {
+    pub startup: usize,
+    pub dataset: Total,
+    /// Without the long values that replies share with keys, or with one another.
+    pub clients: Total,
+}
+
+impl Exec<'_> {
+    /// `used_memory`, to the byte. The command holds every shard.
+    pub fn used_memory(&self) -> usize {
+        let ledger = &self.core.shared.ledger;
+        let dataset: usize = self.bench.keys.shards().map(Shard::used_bytes).sum();
+        ledger.startup + dataset + ledger.clients.get()
+    }
+}
