@@ -1,4 +1,4 @@
-//! What allocations really cost, and a byte string that costs one word.
+//! What allocations really cost, and the one-word pointers that values are made of.
 
 #![allow(unsafe_code)]
 
@@ -35,8 +35,51 @@ pub fn prefetch<T>(address: *const T) {
     }
 }
 
+/// A `Box` that is aligned to four bytes, as the other pointers in a collection are. An enum of
+/// them then takes twelve bytes, and a [`crate::Value`] sixteen.
+#[repr(C, packed(4))]
+#[derive(Default)]
+pub(crate) struct PackedBox<T>(Box<T>);
+
+impl<T> PackedBox<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self(Box::new(value))
+    }
+}
+
+#[expect(clippy::explicit_auto_deref, reason = "the box itself is not aligned")]
+impl<T> Deref for PackedBox<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        &*self.0
+    }
+}
+
+#[expect(clippy::explicit_auto_deref, reason = "the box itself is not aligned")]
+impl<T> DerefMut for PackedBox<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        &mut *self.0
+    }
+}
+
+impl<T: Clone> Clone for PackedBox<T> {
+    fn clone(&self) -> Self {
+        Self::new(T::clone(self))
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for PackedBox<T> {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        T::fmt(self, out)
+    }
+}
+
 /// Like `Box<[u8]>`, but with the length inside the allocation, so that a table of them is half
 /// the size. The length takes one byte, or nine from 255 on.
+#[repr(C, packed(4))]
 pub struct ThinBytes(NonNull<u8>);
 
 // SAFETY: it owns its allocation, as a `Box<[u8]>` does.

@@ -36,7 +36,7 @@ fn position(hash: u64) -> u64 {
     (hash << 7) >> (64 - POSITION_BITS)
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 struct Segment<T> {
     table: HashTable<T>,
     /// The first position of its range.
@@ -65,8 +65,23 @@ impl<T> Segment<T> {
         let entry = self.table.insert_unique(hash, element, hasher);
         let index = entry.bucket_index();
         let element = entry.into_mut();
-        self.middle = std::ptr::from_ref(element).addr() + (index + 1) * size_of::<T>();
+        self.middle = middle(element, index);
         element
+    }
+}
+
+/// Where the buckets end, given the element in the bucket at `index`.
+#[inline]
+fn middle<T>(element: &T, index: usize) -> usize {
+    std::ptr::from_ref(element).addr() + (index + 1) * size_of::<T>()
+}
+
+impl<T: Clone> Clone for Segment<T> {
+    fn clone(&self) -> Self {
+        let table = self.table.clone();
+        let hint = |index| Some(middle(table.get_bucket(index)?, index));
+        let middle = table.iter_buckets().find_map(hint).unwrap_or(0);
+        Self { table, middle, ..*self }
     }
 }
 
@@ -320,6 +335,19 @@ impl<T> Dict<T> {
         Some((segment.table.iter(), u64::from(segment.start) + segment.width()))
     }
 
+    /// Allocates the segment at `position` again, and moves `position` past it. Returns whether
+    /// there was one.
+    pub fn renew(&mut self, position: &mut u64) -> bool
+    where
+        T: Clone,
+    {
+        let Some(index) = self.index_at(*position) else { return false };
+        let copy = self.segments[index].clone();
+        *position = u64::from(copy.start) + copy.width();
+        self.replace(index, copy);
+        true
+    }
+
     /// Any element, each with nearly the same chance.
     pub fn random(&self, rng: &mut fastrand::Rng) -> Option<&T> {
         loop {
@@ -399,7 +427,7 @@ mod tests {
         for value in 0..5000 {
             dict.insert_unique(hash(&value), value, hash);
         }
-        for segment in &dict.segments {
+        for segment in dict.segments.iter().chain(&dict.clone().segments) {
             for index in segment.table.iter_buckets() {
                 let address = std::ptr::from_ref(segment.table.get_bucket(index).unwrap()).addr();
                 assert_eq!(address, segment.middle - (index + 1) * size_of::<u32>());

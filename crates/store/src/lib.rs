@@ -3,6 +3,7 @@
 mod alloc;
 mod changes;
 mod db;
+mod defrag;
 mod dict;
 mod keyspace;
 mod shard;
@@ -15,6 +16,7 @@ mod value;
 pub use alloc::{ThinBytes, alloc_size, prefetch};
 pub use changes::{Change, Changes, Event, KeyChange};
 pub use db::Keeper;
+pub use defrag::{Defragmenter, Sweep};
 pub use dict::{Dict, hash_bytes};
 pub use keyspace::{Expiry, Garbage, Item, KeyMut, Keyspace, Record, Write};
 pub use shard::{DbSize, Shard, ShardStats};

@@ -2,7 +2,8 @@
 
 use slotwise_resp::Blob;
 
-use crate::{Event, UnixMillis, alloc_size};
+use crate::defrag::{MAX_SHARED_BYTES, STEP_BYTES};
+use crate::{Event, Sweep, UnixMillis, alloc_size};
 
 /// What the keyspace needs to know of any value other than a string.
 pub trait Collection: Clone + Send + 'static {
@@ -30,6 +31,12 @@ pub trait Collection: Clone + Send + 'static {
     /// form, and reports each. If fewer than `limit` go, [`Self::next_deadline`] is no longer
     /// before `now`; otherwise it hides the rest.
     fn expire_members(&mut self, _now: UnixMillis, _limit: usize, _gone: &mut dyn FnMut(&[u8])) {}
+
+    /// Allocates the next of its small parts again, for a value that is too large to copy whole.
+    /// Returns whether more remain.
+    fn renew(&mut self, _sweep: &mut Sweep) -> bool {
+        false
+    }
 }
 
 /// The event for members that have expired.
@@ -94,6 +101,18 @@ macro_rules! value_types {
                 }
             }
 
+            /// Allocates it again, or the next part of it. Returns whether more remains.
+            pub(crate) fn renew(&mut self, sweep: &mut Sweep) -> bool {
+                match self {
+                    Self::String(blob) => renew_blob(blob),
+                    $(Self::$variant(value) if Collection::heap_bytes(value) > STEP_BYTES => {
+                        return Collection::renew(value, sweep);
+                    })*
+                    $(Self::$variant(value) => *value = value.clone(),)*
+                }
+                false
+            }
+
             pub(crate) fn expire_members(
                 &mut self,
                 now: UnixMillis,
@@ -151,11 +170,17 @@ impl Value {
     }
 }
 
-const _: () = assert!(size_of::<Value>() <= 24, "a value lives inside its key's entry");
+const _: () = assert!(size_of::<Value>() <= 16, "a value lives inside its key's entry");
 
 fn blob_bytes(blob: &Blob) -> usize {
     const COUNTS: usize = 2 * size_of::<usize>();
     alloc_size(COUNTS + size_of::<Vec<u8>>()) + alloc_size(blob.capacity())
+}
+
+fn renew_blob(blob: &mut Blob) {
+    if blob.len() <= MAX_SHARED_BYTES {
+        *blob = Blob::new(blob.to_vec());
+    }
 }
 
 /// A string as it is stored, or as it arrived in a request.

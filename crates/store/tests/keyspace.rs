@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use fastrand::Rng;
-use slotwise_store::{Expiry, Keyspace, Shard, SlotMap, UnixMillis};
+use slotwise_store::{Defragmenter, Expiry, Keyspace, Shard, SlotMap, UnixMillis};
 
 const DBS: usize = 2;
 /// An entry of up to about this size holds its value inline.
@@ -185,6 +185,32 @@ fn random_changes_match_a_map() {
         }
         trial.empty();
     }
+}
+
+#[test]
+fn defragmenting_frees_pages_and_keeps_keys_and_timers() {
+    let waste = |trial: &Trial| trial.keys.shards().map(Shard::slab_waste).sum::<usize>();
+    let mut trial = Trial::new(0);
+    let key =
+        |n: usize| format!("{n:0$}", if n.is_multiple_of(100) { SHORT_KEY_LIMIT + 1 } else { 8 });
+    for n in 0..30_000 {
+        let expiry = if n % 3 == 0 { Expiry::At(trial.deadline()) } else { Expiry::Never };
+        trial.set(key(n).as_bytes(), vec![n as u8; if n % 50 == 1 { 2000 } else { 200 }], expiry);
+    }
+    for key in (0..30_000).map(key) {
+        if trial.rng.u8(..5) > 0 {
+            assert!(trial.keys.open(key.as_bytes()).delete());
+            trial.model[0].remove(key.as_bytes());
+        }
+    }
+    let (before, mut pass) = (waste(&trial), Defragmenter::new(true));
+    while pass.step(trial.keys.shards_mut().next().unwrap(), 5) {
+        let n = trial.rng.usize(..30_000);
+        trial.set(key(n).as_bytes(), vec![1; 200], Expiry::Keep);
+    }
+    assert!(waste(&trial) < before / 8, "{} of {before} bytes are still wasted", waste(&trial));
+    trial.check();
+    trial.empty();
 }
 
 #[test]

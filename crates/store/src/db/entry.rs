@@ -5,8 +5,9 @@
 //! body:  key, string  |  Value, key  |  Value, Box<long key>
 //! ```
 //!
-//! A handle is live from `create` until `destroy` or `relocate`. The database keeps live handles
-//! only, in its dict and its timers, and passes no others: all that is unsafe here rests on that.
+//! A handle is live from `create` until `destroy`, `relocate` or `evacuate`. The database keeps
+//! live handles only, in its dict and its timers, and passes no others: all that is unsafe here
+//! rests on that.
 
 #![allow(unsafe_code)]
 
@@ -16,6 +17,7 @@ use std::slice;
 
 use super::slab::{Handle, MAX_BLOCK, Slab};
 use crate::alloc::{alloc_size, prefetch};
+use crate::defrag::MAX_SHARED_BYTES;
 use crate::{UnixMillis, Value};
 
 /// The most bytes of key and string together that fit in a block, with a timer.
@@ -200,6 +202,23 @@ impl Entries {
         self.slab.used_bytes()
     }
 
+    pub(crate) fn unused_bytes(&self) -> usize {
+        self.slab.unused_bytes()
+    }
+
+    pub(crate) fn pages(&self) -> u32 {
+        self.slab.pages()
+    }
+
+    /// See [`Slab::rest_of_page`].
+    pub(crate) fn rest_of_page(&self, from: Handle) -> Vec<Handle> {
+        self.slab.rest_of_page(from)
+    }
+
+    pub(crate) fn release_spare_pages(&mut self) {
+        self.slab.release_spare_pages();
+    }
+
     #[inline]
     pub(crate) fn get(&self, handle: Handle) -> Entry<'_> {
         Entry { start: self.slab.address(handle), entries: PhantomData }
@@ -291,6 +310,21 @@ impl Entries {
         unsafe { to.copy_from_nonoverlapping(from, old.size() - old.body_offset()) };
         self.slab.free(handle);
         moved
+    }
+
+    /// See [`Slab::evacuate`].
+    pub(super) fn evacuate(&mut self, page: u32) -> Vec<(Handle, Handle)> {
+        self.slab.evacuate(page)
+    }
+
+    /// Allocates the key again, if it lies outside the block.
+    pub(super) fn renew_long_key(&mut self, handle: Handle) {
+        let (entry, header) = (self.get(handle), self.get(handle).header());
+        if header.has(LONG_KEY) && entry.key().len() <= MAX_SHARED_BYTES {
+            let copy = entry.key().into();
+            // SAFETY: as in `Entry::key`, and `&mut self` excludes other references.
+            unsafe { *entry.at::<Box<[u8]>>(header.key_offset()) = copy };
+        }
     }
 
     /// Makes the inline string `len` long and returns it, if the block stays the right size.

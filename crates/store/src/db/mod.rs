@@ -4,6 +4,7 @@
 //! one tick after it. Operations that may move an entry return its new handle.
 
 mod capture;
+mod compact;
 mod entry;
 mod slab;
 mod timers;

@@ -5,6 +5,8 @@
 
 #![allow(unsafe_code)]
 
+mod compact;
+
 use std::alloc::{Layout, handle_alloc_error};
 use std::ptr::{self, NonNull};
 
@@ -24,7 +26,7 @@ const NO_BLOCK: u16 = u16::MAX;
 pub(crate) struct Handle(u32);
 
 impl Handle {
-    fn page(self) -> u32 {
+    pub(crate) fn page(self) -> u32 {
         self.0 / UNITS_PER_PAGE as u32
     }
 }
@@ -199,6 +201,11 @@ impl Slab {
         if self.spare.len() < SPARE_PAGES {
             return self.spare.push(index);
         }
+        self.release(index);
+    }
+
+    /// Gives the kernel an empty page that is in no list.
+    fn release(&mut self, index: u32) {
         // Or the kernel would soon fill the hole again to make a huge page.
         self.chunks[index as usize / PAGES_PER_CHUNK].use_huge_pages(false);
         let start = self.address(Handle(index * UNITS_PER_PAGE as u32));

@@ -72,6 +72,11 @@ impl Timers {
         self.blocks.truncate(self.len / BLOCK + 2);
     }
 
+    /// Notes that a timer's entry has moved.
+    pub(super) fn repoint(&mut self, position: usize, entry: Handle) {
+        self.blocks[position / BLOCK][position % BLOCK].entry = entry;
+    }
+
     /// Makes a timer ring for `due`, be that sooner or later than before.
     pub(super) fn reset(&mut self, position: usize, due: UnixMillis, entries: &mut Entries) {
         let (timer, tick) = (self.get(position), self.tick_after(due));

@@ -15,7 +15,7 @@ use slotwise_config::Settings;
 use table::FieldTable;
 
 use crate::listpack::Text;
-use crate::{Collection, Expiry, UnixMillis};
+use crate::{Collection, Expiry, Sweep, UnixMillis};
 
 /// How large the packed form may be.
 #[derive(Clone, Copy, Debug)]
@@ -218,6 +218,11 @@ impl Collection for Hash {
             Form::Packed(packed) => packed.heap_bytes(),
             Form::Table(table) => table.heap_bytes(),
         }
+    }
+
+    fn renew(&mut self, sweep: &mut Sweep) -> bool {
+        let Form::Table(table) = &mut self.0 else { return false };
+        table.renew(sweep)
     }
 
     fn recount(&self) -> usize {

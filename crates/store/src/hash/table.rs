@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use super::Field;
 use crate::table::{Handle, Layout, Probe, Table};
-use crate::{Expiry, UnixMillis, alloc_size};
+use crate::{Expiry, Sweep, UnixMillis, alloc_size};
 
 /// The tag's bit for a record that ends with a deadline. The other bits are the name's length.
 const TIMED: u8 = 0x80;
@@ -217,6 +217,10 @@ impl FieldTable {
     pub(super) fn heap_bytes(&self) -> usize {
         let deadlines = self.deadlines.len() * DEADLINE_BYTES;
         alloc_size(size_of::<Self>()) + self.records.heap_bytes() + deadlines
+    }
+
+    pub(super) fn renew(&mut self, sweep: &mut Sweep) -> bool {
+        self.records.renew(sweep)
     }
 
     pub(super) fn recount(&self) -> usize {

@@ -15,8 +15,9 @@ use std::ops::ControlFlow;
 pub use limits::ListLimits;
 use quicklist::Quicklist;
 
+use crate::alloc::PackedBox;
 use crate::listpack::{Element, Iter, Listpack};
-use crate::{Collection, alloc_size};
+use crate::{Collection, Sweep, alloc_size};
 
 /// One end of a list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +43,7 @@ pub struct List(Form);
 #[derive(Clone)]
 enum Form {
     Packed(Listpack),
-    Long(Box<Quicklist>),
+    Long(PackedBox<Quicklist>),
 }
 
 impl Default for List {
@@ -199,7 +200,7 @@ impl List {
                 (sum.0 + text.len(), sum.1 + 1)
             });
             if !limits.hold(bytes, count) {
-                self.0 = Form::Long(Box::new(Quicklist::new(pack, limits)));
+                self.0 = Form::Long(PackedBox::new(Quicklist::new(pack, limits)));
             }
         }
         &mut self.0
@@ -235,6 +236,11 @@ impl Collection for List {
             Form::Packed(pack) => alloc_size(pack.as_bytes().len()),
             Form::Long(list) => list.heap_bytes(),
         }
+    }
+
+    fn renew(&mut self, sweep: &mut Sweep) -> bool {
+        let Form::Long(list) = &mut self.0 else { return false };
+        list.renew(sweep)
     }
 
     fn recount(&self) -> usize {

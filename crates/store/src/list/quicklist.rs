@@ -9,8 +9,9 @@ use std::ops::{ControlFlow, Range};
 
 use super::node::Node;
 use super::{End, ListLimits};
-use crate::alloc_size;
+use crate::defrag::MAX_SHARED_BYTES;
 use crate::listpack::{Element, Listpack};
+use crate::{Sweep, alloc_size};
 
 /// An end node grows by this fraction of the whole list, and is trimmed at twice that.
 const SPARE_DIVISOR: usize = 16;
@@ -48,6 +49,19 @@ impl Quicklist {
     #[inline]
     pub(super) fn heap_bytes(&self) -> usize {
         self.own_bytes() + self.node_bytes
+    }
+
+    pub(super) fn renew(&mut self, sweep: &mut Sweep) -> bool {
+        while let Some(node) = self.nodes.get_mut(sweep.member) {
+            sweep.member += 1;
+            if node.heap_bytes() <= MAX_SHARED_BYTES {
+                *node = node.clone();
+            }
+            if !sweep.spend(1, node.heap_bytes()) {
+                return true;
+            }
+        }
+        false
     }
 
     pub(super) fn recount(&self) -> usize {

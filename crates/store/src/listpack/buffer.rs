@@ -12,6 +12,7 @@ use std::slice;
 /// The bytes at the front that hold the length.
 pub(super) const PREFIX: usize = size_of::<u32>();
 
+#[repr(C, packed(4))]
 pub(super) struct Buffer(NonNull<u8>);
 
 // SAFETY: a buffer is the only owner of plain bytes, as a `Box<[u8]>` is.

@@ -8,9 +8,10 @@ mod tests;
 use intset::Intset;
 use slotwise_config::Settings;
 
+use crate::alloc::PackedBox;
 use crate::listpack::{self, Element, Listpack, Text};
 use crate::table::{Names, Table};
-use crate::{Collection, alloc_size};
+use crate::{Collection, Sweep, alloc_size};
 
 /// How large the packed forms may be.
 #[derive(Clone, Copy, Debug)]
@@ -47,7 +48,7 @@ impl Limits {
 enum Form {
     Ints(Intset),
     Packed(Listpack),
-    Table(Box<Table<Names>>),
+    Table(PackedBox<Table<Names>>),
 }
 
 impl Form {
@@ -57,11 +58,11 @@ impl Form {
 
     /// `members` are distinct.
     fn table<'a>(members: impl Iterator<Item = Text<'a>>) -> Self {
-        let mut table = Box::<Table<Names>>::default();
+        let mut table = Table::<Names>::default();
         for member in members {
             table.insert(table.probe(&member), &[&member]);
         }
-        Self::Table(table)
+        Self::Table(PackedBox::new(table))
     }
 }
 
@@ -82,7 +83,7 @@ impl Set {
         } else if count <= limits.listpack_entries {
             Self(Form::Packed(Listpack::new()))
         } else {
-            Self(Form::Table(Box::default()))
+            Self(Form::Table(PackedBox::default()))
         }
     }
 
@@ -277,6 +278,11 @@ impl Collection for Set {
     #[inline]
     fn heap_bytes(&self) -> usize {
         self.bytes_with(Table::heap_bytes)
+    }
+
+    fn renew(&mut self, sweep: &mut Sweep) -> bool {
+        let Form::Table(table) = &mut self.0 else { return false };
+        table.renew(sweep)
     }
 
     fn recount(&self) -> usize {

@@ -5,7 +5,11 @@ use std::ops::Range;
 use super::node::Node;
 use super::skiplist::Skiplist;
 use super::{Direction, Member};
-use crate::{Dict, alloc_size, hash_bytes};
+use crate::alloc::PackedBox;
+use crate::{Dict, Sweep, alloc_size, hash_bytes};
+
+/// Finding a member's places again takes about as long as copying so many bytes.
+const RENEWAL_COST: usize = 512;
 
 pub(super) struct Indexed {
     dict: Dict<Node>,
@@ -19,12 +23,12 @@ fn hash_of(node: &Node) -> u64 {
 
 impl Indexed {
     /// The members must all differ.
-    pub fn from_members<'a>(members: impl Iterator<Item = Member<'a>>) -> Box<Self> {
+    pub fn from_members<'a>(members: impl Iterator<Item = Member<'a>>) -> PackedBox<Self> {
         let mut set = Self { dict: Dict::default(), order: Skiplist::new(), node_bytes: 0 };
         for member in members {
             set.add(hash_bytes(&member.name), &member.name, member.score());
         }
-        Box::new(set)
+        PackedBox::new(set)
     }
 
     #[inline]
@@ -92,13 +96,35 @@ impl Indexed {
         });
     }
 
+    /// Takes the next members out and adds them again, which renews their nodes and their runs.
+    pub fn renew(&mut self, sweep: &mut Sweep) -> bool {
+        if self.dict.renew(&mut sweep.position) {
+            return true;
+        }
+        let (start, mut nodes) = (sweep.member.min(self.order.len()), Vec::new());
+        for node in self.order.range(start..self.order.len(), Direction::Ascending) {
+            nodes.push(node.clone());
+            if !sweep.spend(1, node.heap_bytes() + RENEWAL_COST) {
+                break;
+            }
+        }
+        sweep.member = start + nodes.len();
+        if !nodes.is_empty() {
+            self.remove_ranks(start..sweep.member);
+        }
+        for node in nodes {
+            self.add(hash_of(&node), node.member(), node.score());
+        }
+        sweep.member < self.order.len()
+    }
+
     pub fn scan<'a>(&'a self, cursor: u64, count: usize, mut visit: impl FnMut(Member<'a>)) -> u64 {
         self.dict.scan(cursor, count, hash_of, |node| visit(node.into()))
     }
 }
 
 /// A copy has nodes of its own, since a node's score changes in place.
-impl Clone for Box<Indexed> {
+impl Clone for PackedBox<Indexed> {
     fn clone(&self) -> Self {
         let nodes = self.order.range(0..self.order.len(), Direction::Ascending);
         Indexed::from_members(nodes.map(Member::from))

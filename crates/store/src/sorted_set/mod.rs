@@ -22,7 +22,8 @@ use packed::Packed;
 use skiplist::{ByMember, ByScore};
 use slotwise_config::Settings;
 
-use crate::{Collection, listpack};
+use crate::alloc::PackedBox;
+use crate::{Collection, Sweep, listpack};
 
 /// How large a set may be while it is packed.
 #[derive(Clone, Copy, Debug)]
@@ -67,7 +68,7 @@ pub struct SortedSet(Form);
 #[derive(Clone)]
 enum Form {
     Packed(Packed),
-    Indexed(Box<Indexed>),
+    Indexed(PackedBox<Indexed>),
 }
 
 impl Default for SortedSet {
@@ -254,6 +255,11 @@ impl Collection for SortedSet {
             Form::Packed(set) => set.heap_bytes(),
             Form::Indexed(set) => set.heap_bytes(),
         }
+    }
+
+    fn renew(&mut self, sweep: &mut Sweep) -> bool {
+        let Form::Indexed(set) = &mut self.0 else { return false };
+        set.renew(sweep)
     }
 
     fn recount(&self) -> usize {

@@ -13,8 +13,9 @@ use std::ops::RangeInclusive;
 
 use super::node::{Entry, NewFields, Node, Verdict};
 use super::{StreamId, tree_bytes};
-use crate::alloc_size;
+use crate::defrag::MAX_SHARED_BYTES;
 use crate::listpack::{self, Listpack};
+use crate::{Sweep, alloc_size};
 
 /// The most bytes of names and values in one entry.
 pub const MAX_ENTRY_BYTES: usize = listpack::MAX_BYTES;
@@ -100,6 +101,22 @@ impl Log {
     /// How many entries were ever added.
     pub fn entries_added(&self) -> u64 {
         self.entries_added
+    }
+
+    pub(super) fn renew(&mut self, sweep: &mut Sweep) -> bool {
+        for (base, node) in self.nodes.range_mut(sweep.stream_node..) {
+            if !sweep.spend(0, 0) {
+                sweep.stream_node = *base;
+                return true;
+            }
+            if bytes_of(node) <= MAX_SHARED_BYTES {
+                self.node_bytes -= bytes_of(node);
+                *node = node.clone();
+                self.node_bytes += bytes_of(node);
+            }
+            sweep.spend(1, bytes_of(node));
+        }
+        false
     }
 
     pub fn node_count(&self) -> usize {

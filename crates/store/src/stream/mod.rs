@@ -20,7 +20,7 @@ use node::Verdict;
 pub use node::{Entry, NewFields};
 pub use progress::Progress;
 
-use crate::{Collection, alloc_size};
+use crate::{Collection, Sweep, alloc_size};
 
 /// What deleting an entry does about the groups that still need it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -192,6 +192,10 @@ impl Collection for Stream {
     #[inline]
     fn heap_bytes(&self) -> usize {
         self.fixed_bytes() + self.log().heap_bytes() + self.0.group_bytes
+    }
+
+    fn renew(&mut self, sweep: &mut Sweep) -> bool {
+        self.0.log.renew(sweep)
     }
 
     fn recount(&self) -> usize {

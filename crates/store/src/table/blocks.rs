@@ -1,9 +1,10 @@
 //! A sequence of runs of `stride` items, kept in blocks so that growth never copies much.
 
 use crate::alloc_size;
+use crate::defrag::MAX_SHARED_BYTES;
 
-/// The allocator's largest small class; a larger block would touch a page more than it fills.
-const MAX_BLOCK: usize = 14 << 10;
+/// A larger block would touch a page more than it fills.
+const MAX_BLOCK: usize = MAX_SHARED_BYTES;
 
 #[derive(Clone, Debug)]
 pub(super) struct Blocks<T> {
@@ -71,6 +72,15 @@ impl<T> Blocks<T> {
             self.blocks.push(last);
         } else if self.blocks.len() * 4 <= self.blocks.capacity() {
             self.blocks.shrink_to(self.blocks.len() * 2);
+        }
+    }
+
+    /// Allocates a block again, if the run at `index` is its first.
+    pub(super) fn renew(&mut self, index: usize) {
+        if index.is_multiple_of(1 << self.shift) {
+            let block = &mut self.blocks[index >> self.shift];
+            let mut old = std::mem::replace(block, Vec::with_capacity(block.capacity()));
+            block.append(&mut old);
         }
     }
 

@@ -5,6 +5,7 @@
 //! down as well as up, and a short string costs its length, one byte and a little rounding.
 
 use super::blocks::Blocks;
+use crate::defrag::MAX_SHARED_BYTES;
 use crate::{ThinBytes, alloc_size};
 
 /// Longer strings get an allocation each.
@@ -218,6 +219,20 @@ impl Cells {
         self.change(handle.shelf(), |shelf| shelf.swap_remove(handle.index()));
         let last = Handle::new(handle.shelf(), self.shelves[handle.shelf()].len);
         (last != handle).then_some(last)
+    }
+
+    /// Allocates a string again if it has an allocation, and its block if it is the first there.
+    pub(super) fn renew(&mut self, handle: Handle) {
+        match &mut self.shelves[handle.shelf()].contents {
+            Contents::Cells(cells) => cells.renew(handle.index()),
+            Contents::Boxed(strings, _) => {
+                strings.renew(handle.index());
+                let string = &mut strings.get_mut(handle.index())[0];
+                if string.len() <= MAX_SHARED_BYTES {
+                    *string = string.clone();
+                }
+            }
+        }
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &[u8]> + Clone {

@@ -14,7 +14,7 @@ use std::marker::PhantomData;
 use cells::Cells;
 pub(crate) use cells::Handle;
 
-use crate::{Dict, hash_bytes};
+use crate::{Dict, Sweep, hash_bytes};
 
 /// How a kind of record is laid out.
 pub(crate) trait Layout {
@@ -120,6 +120,21 @@ impl<L: Layout> Table<L> {
     #[inline]
     pub(crate) fn heap_bytes(&self) -> usize {
         self.index.heap_bytes() + self.cells.heap_bytes()
+    }
+
+    /// See [`crate::Collection::renew`].
+    pub(crate) fn renew(&mut self, sweep: &mut Sweep) -> bool {
+        if self.index.renew(&mut sweep.position) {
+            return true;
+        }
+        while let Some(handle) = self.nth(sweep.member) {
+            sweep.member += 1;
+            self.cells.renew(handle);
+            if !sweep.spend(1, self.get(handle).len()) {
+                return true;
+            }
+        }
+        false
     }
 
     pub(crate) fn recount(&self) -> usize {
