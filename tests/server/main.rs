@@ -1,18 +1,23 @@
 //! Black-box tests: each starts the built server and talks to it as a client would.
 
 mod access;
+mod atomicity;
 mod blocking;
+mod busy_scripts;
 mod collections;
 mod expiry;
 mod harness;
 mod lifecycle;
 mod limits;
+mod messages;
 mod ordering;
 mod protocol;
 mod scan;
+mod tracking;
 mod transcripts;
 
 use std::ops::Range;
+use std::thread;
 
 use slotwise_testkit::{Client, Server, Value};
 
@@ -33,6 +38,20 @@ fn for_numbers(client: &mut Client, numbers: Range<usize>, command: impl Fn(usiz
         let replies = client.pipeline((first..numbers.end.min(first + DEPTH)).map(&command));
         assert_eq!(replies.iter().find(|reply| matches!(reply, Value::Error(_))), None);
     }
+}
+
+/// Runs `work` on so many clients at once, each with its number, and gives what each returns.
+fn crowd<T: Send>(
+    server: &Server,
+    clients: usize,
+    work: impl Fn(usize, &mut Client) -> T + Sync,
+) -> Vec<T> {
+    let (clients, work) = ((0..clients).map(|_| server.client()).collect::<Vec<_>>(), &work);
+    thread::scope(|scope| {
+        let spawn = |(number, mut client)| scope.spawn(move || work(number, &mut client));
+        let threads: Vec<_> = clients.into_iter().enumerate().map(spawn).collect();
+        threads.into_iter().map(|thread| thread.join().unwrap()).collect()
+    })
 }
 
 #[track_caller]

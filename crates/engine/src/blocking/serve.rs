@@ -156,12 +156,15 @@ impl Exec<'_> {
         }
         let (shared, mut reply, mut again) = (self.core.shared.clone(), Reply::default(), None);
         self.act_for(waiter.caller, &mut reply);
+        let earlier = self.deliveries.len();
         let served = shared.blocked.settle(&waiter, || {
             again = self.run(waiter.entry, argv, &mut reply, true);
             again.is_none()
         });
         if served {
             self.release(&waiter, reply);
+            // A reply comes before the pushes that its command causes.
+            self.deliveries[earlier..].rotate_right(1);
         } else if let Some(block) = again.filter(|block| block.retry_at != UnixMillis::NEVER) {
             self.deliver(Delivery::Retry(waiter, block.retry_at));
         }

@@ -6,6 +6,7 @@ mod transfer;
 
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::BytesMut;
 pub(crate) use card::{Card, Status, Traffic};
@@ -189,6 +190,7 @@ impl Core {
         client.ending = client.ending.max(ending);
         if client.ending >= Ending::AfterOutput {
             (client.parser, client.backlog, client.held) = Default::default();
+            client.card.is_gone.store(true, Relaxed);
         }
         // An element given to a client that has left would be lost.
         if client.waiting.is_some() && self.stop_waiting(connection) {

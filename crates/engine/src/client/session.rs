@@ -6,6 +6,7 @@ use slotwise_resp::Protocol;
 use super::{ClientHandle, Connection};
 use crate::Core;
 use crate::pubsub::Subscriptions;
+use crate::registry::Entry;
 use crate::tracking::Tracking;
 use crate::transaction::{Transaction, WatchedKeys};
 
@@ -70,16 +71,16 @@ impl Session {
 
     /// Ends what held for one command only.
     #[inline]
-    pub fn command_done(&mut self) {
+    pub fn command_done(&mut self, command: Option<&Entry>) {
         self.replies_skipped = self.replies_skipped.saturating_sub(1);
         if self.tracking.is_some() && self.transaction.is_none() {
-            self.transaction_done();
+            self.unit_done(command);
         }
     }
 
     /// Ends what held for one command, or for one whole transaction.
-    pub fn transaction_done(&mut self) {
-        self.tracking.iter_mut().for_each(|tracking| tracking.command_done());
+    pub fn unit_done(&mut self, command: Option<&Entry>) {
+        self.tracking.iter_mut().for_each(|tracking| tracking.command_done(command));
         self.caller.notes_reads = self.notes_reads();
     }
 }

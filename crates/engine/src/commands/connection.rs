@@ -168,6 +168,8 @@ const QUIT: Declaration = declare("quit", -1, Handler::Local(quit)).flags(HANDSH
 );
 
 fn quit(local: &mut Local<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
+    // No message follows the reply, and whoever has seen the reply counts one listener less.
+    local.core.unsubscribe_all(local.connection());
     local.core.end(local.connection(), Ending::AfterOutput);
     reply.ok();
     Ok(())

@@ -180,7 +180,7 @@ impl Planner<'_> {
             client.held = Some(Box::new(self.round.batch.arguments.argv(request).into()));
         } else {
             client.traffic.commands += 1;
-            client.session.command_done();
+            client.session.command_done(client.last_command);
             self.round.end_unit();
         }
         planned

@@ -8,7 +8,7 @@ mod notify;
 mod publish;
 mod subscribe;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use hashbrown::HashMap;
@@ -53,13 +53,14 @@ impl Topic {
 
 #[derive(Default)]
 pub(crate) struct Audience {
-    topics: [HashMap<Box<[u8]>, Topic>; 4],
+    /// In order, so that a client hears its patterns in the same order on every run.
+    topics: [BTreeMap<Box<[u8]>, Topic>; 4],
     pub trackers: HashMap<ClientId, Tracker>,
 }
 
 impl Audience {
     #[inline]
-    pub fn topics(&self, kind: Kind) -> &HashMap<Box<[u8]>, Topic> {
+    pub fn topics(&self, kind: Kind) -> &BTreeMap<Box<[u8]>, Topic> {
         &self.topics[kind as usize]
     }
 

@@ -181,8 +181,7 @@ fn caching(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Res
             "ERR CLIENT CACHING {answer} is only valid when tracking is enabled in {needed} mode."
         )));
     }
-    // This command and the next.
-    tracking.caching_for = 2;
+    tracking.is_excepted = true;
     local.caller.notes_reads = tracking.notes_reads();
     reply.ok();
     Ok(())
@@ -208,14 +207,14 @@ const TRACKINGINFO: Declaration =
 
 fn tracking_info(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
     let (current, off) = (local.session().tracking.as_deref(), Tracking::default());
-    let Tracking { mode, prefixes, caching_for } = current.unwrap_or(&off);
+    let Tracking { mode, prefixes, is_excepted } = current.unwrap_or(&off);
     let flags = [
         (true, if current.is_some() { "on" } else { "off" }),
         (mode.broadcast, "bcast"),
         (mode.opt_in, "optin"),
-        (mode.opt_in && *caching_for > 0, "caching-yes"),
+        (mode.opt_in && *is_excepted, "caching-yes"),
         (mode.opt_out, "optout"),
-        (mode.opt_out && *caching_for > 0, "caching-no"),
+        (mode.opt_out && *is_excepted, "caching-no"),
         (mode.no_loop, "noloop"),
         (mode.redirect_broken, "broken_redirect"),
     ];

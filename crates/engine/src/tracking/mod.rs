@@ -15,6 +15,7 @@ pub(crate) use commands::COMMANDS;
 pub(crate) use invalidate::{Broadcasts, Invalidation, Readers};
 
 use crate::client::{Card, ClientHandle, ClientId};
+use crate::registry::Entry;
 
 /// The options of CLIENT TRACKING.
 #[derive(Clone, Copy, Debug, Default)]
@@ -33,20 +34,20 @@ pub(crate) struct Mode {
 pub(crate) struct Tracking {
     pub mode: Mode,
     prefixes: BTreeSet<Box<[u8]>>,
-    /// For how many more commands CLIENT CACHING holds, counting the current one.
-    caching_for: u8,
+    /// CLIENT CACHING has made an exception for the next command or transaction.
+    is_excepted: bool,
 }
 
 impl Tracking {
     /// Whether the keys that the client reads now are to be noted.
     pub fn notes_reads(&self) -> bool {
         let Mode { broadcast, opt_in, opt_out, .. } = self.mode;
-        !broadcast && if self.caching_for > 0 { !opt_out } else { !opt_in }
+        !broadcast && if self.is_excepted { !opt_out } else { !opt_in }
     }
 
-    /// A command is over, or a whole transaction.
-    pub fn command_done(&mut self) {
-        self.caching_for = self.caching_for.saturating_sub(1);
+    /// A command is over, or a whole transaction. Forms of CLIENT leave the exception in place.
+    pub fn command_done(&mut self, command: Option<&Entry>) {
+        self.is_excepted &= command.is_some_and(|entry| entry.name.starts_with("client|"));
     }
 }
 

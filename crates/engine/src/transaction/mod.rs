@@ -193,10 +193,10 @@ fn exec(exec: &mut Exec<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> 
     let transaction =
         exec.session().transaction.take().ok_or(Error::new("ERR EXEC without MULTI"))?;
     let is_tripped = exec.end_watches();
+    let mut outcome = Ok(());
     if transaction.is_doomed {
-        return Err(Error::new("EXECABORT Transaction discarded because of previous errors."));
-    }
-    if is_tripped {
+        outcome = Err(Error::new("EXECABORT Transaction discarded because of previous errors."));
+    } else if is_tripped {
         reply.null_array();
     } else {
         reply.array(transaction.len());
@@ -205,7 +205,7 @@ fn exec(exec: &mut Exec<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> 
         }
         exec.session().caller = exec.caller;
     }
-    exec.session().transaction_done();
+    exec.session().unit_done(None);
     exec.core.recycle(transaction);
-    Ok(())
+    outcome
 }

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use slotwise_testkit::Mask;
 use slotwise_testkit::generator::{Command, Templates};
 
 use crate::client::{Exit, Script};
@@ -29,11 +30,25 @@ fn random_script(world: &World, templates: &Templates, resp3_only: bool) -> Scri
     Script { commands, exit }
 }
 
-fn check(seed: u64, templates: &Templates, resp3_only: bool) {
+/// A listener's leaving has no place in the reported order, so the replay cannot count the others.
+fn hide_listener_counts(command: &mut Command) {
+    if matches!(&command.words[0][..], b"PUBLISH" | b"SPUBLISH" | b"PUBSUB" | b"EXEC" | b"EVAL") {
+        command.add_mask(Mask::Shape);
+    }
+}
+
+fn check(seed: u64, templates: &Templates, has_listeners: bool) {
     let world = World::new(seed);
     world.ask(templates.settings().map(|(name, value)| format!("CONFIG SET {name} {value}")));
     let clients = world.rng().usize(2..10);
-    world.run((0..clients).map(|_| random_script(&world, templates, resp3_only)));
+    let mut scripts: Vec<_> =
+        (0..clients).map(|_| random_script(&world, templates, has_listeners)).collect();
+    if has_listeners && seed.is_multiple_of(2) {
+        scripts.iter_mut().for_each(|script| script.exit = Exit::Stay);
+    } else if has_listeners {
+        scripts.iter_mut().flat_map(|script| &mut script.commands).for_each(hide_listener_counts);
+    }
+    world.run(scripts);
     world.run([Script { commands: templates.inspections().concat(), exit: Exit::Stay }]);
     serial::check(&world.finish());
 }

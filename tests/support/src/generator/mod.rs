@@ -30,6 +30,10 @@ pub struct Command {
 }
 
 impl Command {
+    pub fn add_mask(&mut self, mask: Mask) {
+        self.masks.push(mask);
+    }
+
     /// The part of a reply to this command that two right servers must agree on.
     pub fn normalise(&self, reply: Value) -> Value {
         Mask::apply_all(&self.masks, reply)
