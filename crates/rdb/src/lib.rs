@@ -1,19 +1,27 @@
-//! Redis's RDB encoding, without I/O: lengths, strings, and the envelope of a DUMP payload.
+//! Redis's RDB format, for files and for DUMP payloads. Nothing here does I/O.
+//!
+//! To write a file, append to a buffer with [`write::header`], any of the other functions of
+//! [`write`], and [`write::end`], and pass all of it through a [`Checksum`].
+//!
+//! Reading has two steps, which may run on different threads. A [`Decoder`] cuts a stream of bytes
+//! into [`Record`]s, and a [`Builder`] checks a key's [`Encoded`] value and makes it ready to store.
+//! Neither trusts its input: no length is believed before the bytes for it are there.
 
 #![forbid(unsafe_code)]
 
+mod checksum;
+mod error;
+mod format;
+mod lzf;
+mod module;
 pub mod payload;
+mod read;
 mod strings;
+pub mod write;
 
-pub use strings::{Malformed, read_length, read_string, write_length, write_string};
-
-/// The version that Redis 8.8 writes, and the newest that is read.
-pub const VERSION: u16 = 14;
-
-/// The bytes that start a record which is not a key.
-pub mod opcode {
-    /// The source of a function library, as a string.
-    pub const FUNCTION: u8 = 0xf5;
-    /// A library from a release candidate of Redis 7.0, which no release reads.
-    pub const FUNCTION_PRE_GA: u8 = 0xf6;
-}
+pub use checksum::Checksum;
+pub use error::{Cause, Error, Notice, Quoted};
+pub use format::{Format, Version, opcode};
+pub use module::ModuleId;
+pub use read::{Builder, Decoder, Encoded, Key, Loaded, Record};
+pub use strings::{Compression, read_string, write_string};

@@ -1,24 +1,58 @@
-//! The envelope of a DUMP payload: the records, the RDB version, and a checksum of both.
+//! DUMP payloads: records, the RDB version, and a checksum of both.
 
-use crc::{CRC_64_REDIS, Crc};
+use slotwise_store::Item;
 
-use crate::VERSION;
+use crate::strings::{Input, Output};
+use crate::{Cause, Checksum, Compression, Encoded, Format, Version, opcode, write};
 
-const CRC: Crc<u64> = Crc::<u64>::new(&CRC_64_REDIS);
+/// Completes a payload of function libraries.
+pub fn seal(records: Vec<u8>) -> Vec<u8> {
+    seal_as(records, Version::NEWEST)
+}
 
-/// Completes a payload that holds these records.
-pub fn seal(mut records: Vec<u8>) -> Vec<u8> {
-    records.extend(VERSION.to_le_bytes());
-    records.extend(CRC.checksum(&records).to_le_bytes());
+fn seal_as(mut records: Vec<u8>, version: Version) -> Vec<u8> {
+    records.extend(version.0.to_le_bytes());
+    records.extend(Checksum::of(&records).value().to_le_bytes());
     records
 }
 
-/// The records of a payload, unless it is damaged or from a later version.
+/// The records of a payload, unless it is damaged or of an unknown version.
 pub fn open(payload: &[u8]) -> Option<&[u8]> {
-    let (checked, checksum) = payload.split_last_chunk()?;
-    let (records, version) = checked.split_last_chunk()?;
-    let intact = CRC.checksum(checked) == u64::from_le_bytes(*checksum);
-    (intact && u16::from_le_bytes(*version) <= VERSION).then_some(records)
+    unseal(payload).ok().map(|(records, _)| records)
+}
+
+fn unseal(payload: &[u8]) -> Result<(&[u8], Version), Cause> {
+    let (checked, checksum) = payload.split_last_chunk().ok_or(Cause::WrongChecksum)?;
+    let (records, version) = checked.split_last_chunk().ok_or(Cause::WrongChecksum)?;
+    let version = Version(u16::from_le_bytes(*version));
+    let checksum = u64::from_le_bytes(*checksum);
+    // As in a file, zero says that there is none.
+    if checksum != 0 && checksum != Checksum::of(checked).value() {
+        Err(Cause::WrongChecksum)
+    } else if version.is_known() {
+        Ok((records, version))
+    } else {
+        Err(Cause::UnknownVersion(version))
+    }
+}
+
+/// What DUMP answers: the value, in the oldest version that holds it.
+pub fn dump(item: Item, compression: Compression) -> Vec<u8> {
+    let mut bytes = vec![0];
+    let (format, version) = write::value_of(&mut Output { bytes: &mut bytes, compression }, item);
+    bytes[0] = format as u8;
+    seal_as(bytes, version)
+}
+
+/// The value in a payload, for a [`crate::Builder`].
+pub fn value(payload: &[u8]) -> Result<Encoded<'_>, Cause> {
+    let (records, version) = unseal(payload)?;
+    let mut input = Input(records);
+    let format = match input.byte()? {
+        opcode::KEY_METADATA => return Err(crate::read::KEY_METADATA),
+        code => Format::of(code, version)?,
+    };
+    Ok(Encoded { format, bytes: input.0, offset: 1 })
 }
 
 #[cfg(test)]
@@ -27,7 +61,7 @@ mod tests {
 
     #[test]
     fn an_empty_payload_is_the_one_that_redis_writes() {
-        assert_eq!(seal(Vec::new()), b"\x0e\x00/\xc0\x84?\\L\xb6\xab");
+        assert_eq!(seal_as(Vec::new(), Version::NEWEST), b"\x0e\x00/\xc0\x84?\\L\xb6\xab");
     }
 
     #[test]

@@ -1,11 +1,12 @@
-//! Lengths and strings. A reader moves its input past what it has read, and never allocates more
-//! than the input could stand for.
+//! Lengths and strings, of which all else is made.
 
 use std::borrow::Cow;
 
-/// The input is cut short, or is no RDB.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Malformed;
+use slotwise_store::UnixMillis;
+use slotwise_store::listpack::{Element, Listpack};
+
+use crate::error::ensure;
+use crate::{Cause, lzf};
 
 const LENGTH_32: u8 = 0x80;
 const LENGTH_64: u8 = 0x81;
@@ -14,13 +15,29 @@ const INT_16: u8 = 0xc1;
 const INT_32: u8 = 0xc2;
 const COMPRESSED: u8 = 0xc3;
 
-/// Three bytes of LZF stand for at most 264.
-const MAX_LZF_RATIO: usize = 88;
+/// Shorter strings are not worth compressing.
+const MIN_COMPRESSIBLE: usize = 21;
+/// The bytes of a listpack or ziplist. Redis keeps them to half of this.
+const MAX_PACKED_BYTES: usize = 2 << 30;
 
-pub fn write_length(out: &mut Vec<u8>, length: u64) {
+/// Whether long strings are written with LZF, as `rdbcompression` says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Compression {
+    Off,
+    Lzf,
+}
+
+impl From<bool> for Compression {
+    fn from(on: bool) -> Self {
+        if on { Self::Lzf } else { Self::Off }
+    }
+}
+
+#[inline]
+pub(crate) fn write_length(out: &mut Vec<u8>, length: u64) {
     let bytes = length.to_be_bytes();
     let (first, rest) = match length {
-        ..0x40 => (bytes[7], 8),
+        ..0x40 => return out.push(bytes[7]),
         0x40..0x4000 => (0x40 | bytes[6], 7),
         0x4000..0x1_0000_0000 => (LENGTH_32, 4),
         _ => (LENGTH_64, 0),
@@ -30,55 +47,204 @@ pub fn write_length(out: &mut Vec<u8>, length: u64) {
 }
 
 /// Writes a string as it is, uncompressed.
+#[inline]
 pub fn write_string(out: &mut Vec<u8>, string: &[u8]) {
     write_length(out, string.len() as u64);
-    out.extend(string);
+    out.extend_from_slice(string);
 }
 
-fn take<const N: usize>(input: &mut &[u8]) -> Result<[u8; N], Malformed> {
-    let (bytes, rest) = input.split_first_chunk().ok_or(Malformed)?;
-    *input = rest;
-    Ok(*bytes)
+/// Appends the parts of a record.
+pub(crate) struct Output<'a> {
+    pub bytes: &'a mut Vec<u8>,
+    pub compression: Compression,
 }
 
-pub fn read_length(input: &mut &[u8]) -> Result<u64, Malformed> {
-    match take(input)? {
-        [first @ ..0x40] => Ok(first.into()),
-        [first @ 0x40..0x80] => {
-            take(input).map(|[low]| u16::from_be_bytes([first & 0x3f, low]).into())
+impl Output<'_> {
+    #[inline]
+    pub fn raw(&mut self, bytes: &[u8]) {
+        self.bytes.extend_from_slice(bytes);
+    }
+
+    #[inline]
+    pub fn length(&mut self, length: u64) {
+        write_length(self.bytes, length);
+    }
+
+    #[inline]
+    pub fn count(&mut self, count: usize) {
+        self.length(count as u64);
+    }
+
+    #[inline]
+    pub fn time(&mut self, time: UnixMillis) {
+        self.raw(&time.0.to_le_bytes());
+    }
+
+    /// Writes a string in its shortest form.
+    #[inline]
+    pub fn string(&mut self, string: &[u8]) {
+        let shortened = match string.len() {
+            ..MIN_COMPRESSIBLE => self.integer(string),
+            _ => self.compression == Compression::Lzf && self.compressed(string),
+        };
+        if !shortened {
+            write_string(self.bytes, string);
         }
-        [LENGTH_32] => take(input).map(|bytes| u32::from_be_bytes(bytes).into()),
-        [LENGTH_64] => take(input).map(u64::from_be_bytes),
-        _ => Err(Malformed),
+    }
+
+    #[inline]
+    fn integer(&mut self, string: &[u8]) -> bool {
+        let Element::Int(int) = Element::new(string) else { return false };
+        let (tag, width) = match int {
+            -0x80..0x80 => (INT_8, 1),
+            -0x8000..0x8000 => (INT_16, 2),
+            -0x8000_0000..0x8000_0000 => (INT_32, 4),
+            _ => return false,
+        };
+        self.bytes.push(tag);
+        self.raw(&int.to_le_bytes()[..width]);
+        true
+    }
+
+    fn compressed(&mut self, string: &[u8]) -> bool {
+        let start = self.bytes.len();
+        lzf::compress(string, self.bytes);
+        let end = self.bytes.len();
+        self.bytes.push(COMPRESSED);
+        self.count(end - start);
+        self.count(string.len());
+        let whole = &mut self.bytes[start..];
+        let saves = whole.len() < string.len();
+        if saves {
+            // The lengths are known last, and belong first.
+            whole.rotate_left(end - start);
+        } else {
+            self.bytes.truncate(start);
+        }
+        saves
     }
 }
 
-fn read_size(input: &mut &[u8]) -> Result<usize, Malformed> {
-    read_length(input)?.try_into().map_err(|_| Malformed)
+/// What is left to read.
+#[derive(Clone, Copy)]
+pub(crate) struct Input<'a>(pub &'a [u8]);
+
+/// A string as it is written.
+#[derive(Clone, Copy)]
+pub(crate) enum Written<'a> {
+    Plain(&'a [u8]),
+    Integer(i32),
+    Compressed { bytes: &'a [u8], len: usize },
 }
 
-pub fn read_string<'a>(input: &mut &'a [u8]) -> Result<Cow<'a, [u8]>, Malformed> {
-    if input.first().is_some_and(|&first| first < INT_8) {
-        let len = read_size(input)?;
-        return input.split_off(..len).map(Cow::Borrowed).ok_or(Malformed);
+impl<'a> Written<'a> {
+    /// The string itself, which is put together in `scratch` unless it is plain.
+    #[inline]
+    pub fn text(self, scratch: &'a mut Vec<u8>) -> Result<&'a [u8], Cause> {
+        match self {
+            Self::Plain(bytes) => return Ok(bytes),
+            Self::Integer(int) => (*Element::Int(int.into()).text()).clone_into(scratch),
+            Self::Compressed { bytes, len } => lzf::expand(bytes, len, scratch)?,
+        }
+        Ok(scratch)
     }
-    let integer: i32 = match take(input)? {
-        [INT_8] => i8::from_le_bytes(take(input)?).into(),
-        [INT_16] => i16::from_le_bytes(take(input)?).into(),
-        [INT_32] => i32::from_le_bytes(take(input)?),
-        [COMPRESSED] => return read_compressed(input).map(Cow::Owned),
-        _ => return Err(Malformed),
-    };
-    Ok(Cow::Owned(integer.to_string().into()))
+
+    pub fn to_cow(self) -> Result<Cow<'a, [u8]>, Cause> {
+        if let Self::Plain(bytes) = self {
+            return Ok(bytes.into());
+        }
+        let mut text = Vec::new();
+        self.text(&mut text)?;
+        Ok(text.into())
+    }
 }
 
-fn read_compressed(input: &mut &[u8]) -> Result<Vec<u8>, Malformed> {
-    let (compressed_len, len) = (read_size(input)?, read_size(input)?);
-    let compressed = input.split_off(..compressed_len).ok_or(Malformed)?;
-    if len > compressed_len.saturating_mul(MAX_LZF_RATIO) {
-        return Err(Malformed);
+impl<'a> Input<'a> {
+    #[inline]
+    pub fn take(&mut self, len: usize) -> Result<&'a [u8], Cause> {
+        self.0.split_off(..len).ok_or(Cause::Truncated)
     }
-    lzf_rust::decompress_into_vec(compressed, len).map_err(|_| Malformed)
+
+    #[inline]
+    pub fn array<const N: usize>(&mut self) -> Result<[u8; N], Cause> {
+        let (bytes, rest) = self.0.split_first_chunk().ok_or(Cause::Truncated)?;
+        self.0 = rest;
+        Ok(*bytes)
+    }
+
+    #[inline]
+    pub fn byte(&mut self) -> Result<u8, Cause> {
+        self.array().map(|[byte]| byte)
+    }
+
+    #[inline]
+    pub fn time(&mut self) -> Result<UnixMillis, Cause> {
+        self.array().map(i64::from_le_bytes).map(UnixMillis)
+    }
+
+    #[inline]
+    pub fn length(&mut self) -> Result<u64, Cause> {
+        match self.byte()? {
+            first @ ..0x40 => Ok(first.into()),
+            first @ 0x40..0x80 => Ok(u16::from_be_bytes([first & 0x3f, self.byte()?]).into()),
+            LENGTH_32 => Ok(u32::from_be_bytes(self.array()?).into()),
+            LENGTH_64 => self.array().map(u64::from_be_bytes),
+            _ => Err(Cause::Damaged("a length has an unknown form")),
+        }
+    }
+
+    /// The number of the things that follow, each of which takes a byte or more.
+    #[inline]
+    pub fn count(&mut self) -> Result<usize, Cause> {
+        let count = usize::try_from(self.length()?).ok();
+        count.filter(|count| *count <= self.0.len()).ok_or(Cause::Truncated)
+    }
+
+    #[inline]
+    pub fn written(&mut self) -> Result<Written<'a>, Cause> {
+        if self.0.first().is_some_and(|&first| first < INT_8) {
+            let len = self.count()?;
+            return self.take(len).map(Written::Plain);
+        }
+        Ok(match self.byte()? {
+            INT_8 => Written::Integer(i8::from_le_bytes(self.array()?).into()),
+            INT_16 => Written::Integer(i16::from_le_bytes(self.array()?).into()),
+            INT_32 => Written::Integer(i32::from_le_bytes(self.array()?)),
+            COMPRESSED => {
+                let (size, len) = (self.count()?, self.length()?);
+                let len = len.try_into().unwrap_or(usize::MAX);
+                Written::Compressed { bytes: self.take(size)?, len }
+            }
+            _ => return Err(Cause::Damaged("a string has an unknown form")),
+        })
+    }
+
+    #[inline]
+    pub fn string<'s>(&mut self, scratch: &'s mut Vec<u8>) -> Result<&'s [u8], Cause>
+    where
+        'a: 's,
+    {
+        self.written()?.text(scratch)
+    }
+
+    /// A string that holds a whole collection, which `parse` checks and makes a listpack of.
+    pub fn packed(
+        &mut self,
+        scratch: &mut Vec<u8>,
+        parse: fn(&[u8]) -> Result<Listpack, Cause>,
+    ) -> Result<Listpack, Cause> {
+        let bytes = self.string(scratch)?;
+        ensure(bytes.len() <= MAX_PACKED_BYTES, "a packed collection is too large")?;
+        parse(bytes)
+    }
+}
+
+/// Reads a string, and moves `input` past it.
+pub fn read_string<'a>(input: &mut &'a [u8]) -> Result<Cow<'a, [u8]>, Cause> {
+    let mut rest = Input(input);
+    let string = rest.written()?.to_cow();
+    *input = rest.0;
+    string
 }
 
 #[cfg(test)]
@@ -92,7 +258,7 @@ mod tests {
         {
             let mut out = Vec::new();
             write_length(&mut out, length);
-            assert_eq!((out.len(), read_length(&mut &out[..])), (size, Ok(length)));
+            assert_eq!((out.len(), Input(&out).length()), (size, Ok(length)));
         }
     }
 
@@ -114,7 +280,7 @@ mod tests {
     #[test]
     fn a_false_length_is_refused() {
         for encoded in [&b"\xc3\x02\x81\x7f\0\0\0\0\0\0\0\x00a"[..], b"\xc3\x02\x05\x00a"] {
-            assert_eq!(read_string(&mut &encoded[..]), Err(Malformed));
+            assert!(matches!(read_string(&mut &encoded[..]), Err(Cause::Damaged(_))));
         }
     }
 }

@@ -86,7 +86,7 @@ macro_rules! value_types {
                 }
             }
 
-            pub(crate) fn is_void(&self) -> bool {
+            pub fn is_void(&self) -> bool {
                 match self {
                     Self::String(_) => false,
                     $(Self::$variant(value) => Collection::is_void(value),)*

@@ -6,6 +6,7 @@
 //! still include them, and nothing else does. [`crate::Keyspace::read_whole`] leaves none.
 
 mod packed;
+mod saved;
 mod table;
 #[cfg(test)]
 mod tests;

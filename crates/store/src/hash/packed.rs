@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::Field;
 use crate::listpack::entry::{self, Encoded};
-use crate::listpack::{self, Element, Iter, Position};
+use crate::listpack::{self, Element, Iter, Listpack, Position};
 use crate::{Expiry, ThinBytes, UnixMillis};
 
 const NO_DEADLINE: i64 = 0;
@@ -31,6 +31,15 @@ impl Default for Packed {
 }
 
 impl Packed {
+    /// An untimed hash of names and values that are already encoded.
+    pub(super) fn from_pairs(entries: &[u8], fields: usize) -> Self {
+        Self { entries: ThinBytes::new(entries), fields: fields as u32, timed: false }
+    }
+
+    pub(super) fn to_listpack(&self) -> Listpack {
+        Listpack::from_entries(&self.entries, self.len() * self.stride())
+    }
+
     #[inline]
     pub(super) fn len(&self) -> usize {
         self.fields as usize

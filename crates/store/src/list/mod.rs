@@ -7,6 +7,7 @@
 mod limits;
 mod node;
 mod quicklist;
+mod saved;
 #[cfg(test)]
 mod tests;
 
@@ -14,6 +15,7 @@ use std::ops::ControlFlow;
 
 pub use limits::ListLimits;
 use quicklist::Quicklist;
+pub use saved::Piece;
 
 use crate::alloc::PackedBox;
 use crate::listpack::{Element, Iter, Listpack};

@@ -113,7 +113,7 @@ impl Node {
     }
 
     #[inline]
-    fn contents(&self) -> Cow<'_, [u8]> {
+    pub(super) fn contents(&self) -> Cow<'_, [u8]> {
         if self.is_compressed() {
             let contents = lzf_rust::decompress_into_vec(&self.buffer, self.bytes());
             Cow::Owned(contents.expect("a node that this module compressed"))

@@ -103,6 +103,16 @@ impl Quicklist {
         }
     }
 
+    /// Adds a node at the tail. `pack` is within the limits, and not empty.
+    pub(super) fn append(&mut self, pack: &Listpack) {
+        self.len += pack.len();
+        self.push_node(
+            End::Tail,
+            self.end_node(End::Tail),
+            Node::packed(pack.entries(), pack.len()),
+        );
+    }
+
     fn push_node(&mut self, end: End, full: Option<usize>, node: Node) {
         if let Some(full) = full {
             self.change(full, Node::shrink_to_fit);

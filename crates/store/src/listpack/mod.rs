@@ -96,6 +96,13 @@ impl Listpack {
         self.as_bytes().len().saturating_add(bytes) <= MAX_BYTES
     }
 
+    /// Whether a collection of `members` may stay in this listpack under these settings.
+    pub(crate) fn fits(&self, members: usize, max_members: usize, max_len: usize) -> bool {
+        members <= max_members
+            && self.can_grow_by(0)
+            && self.iter().all(|element| element.text().len() <= max_len)
+    }
+
     /// The number of elements. From 65,535 on this walks them.
     #[inline]
     pub fn len(&self) -> usize {

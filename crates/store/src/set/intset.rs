@@ -115,6 +115,10 @@ impl Intset {
         *self = Self::assemble(self.width(), [&kept, &[], &[]]);
     }
 
+    pub(super) fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
     pub(super) fn heap_bytes(&self) -> usize {
         self.0.heap_bytes()
     }

@@ -2,6 +2,7 @@
 //! short, and otherwise a table. A set never returns to a smaller form.
 
 mod intset;
+mod saved;
 #[cfg(test)]
 mod tests;
 

@@ -27,12 +27,13 @@ pub enum Refusal {
     TooLarge,
 }
 
+/// One plain filter.
 #[derive(Clone, Debug)]
-struct Layer {
-    bits: Box<[u8]>,
-    probes: usize,
-    capacity: u64,
-    error_rate: f64,
+pub struct Layer {
+    pub bits: Box<[u8]>,
+    pub probes: usize,
+    pub capacity: u64,
+    pub error_rate: f64,
 }
 
 impl Layer {
@@ -92,6 +93,40 @@ impl Bloom {
         let mut bloom = Self(Box::new(stack));
         bloom.push(first);
         Ok(bloom)
+    }
+
+    /// A filter of untrusted parts; `None` unless adding `items` could have led to them.
+    pub fn from_stack(
+        layers: Vec<Layer>,
+        expansion: Option<NonZeroU16>,
+        items: u64,
+    ) -> Option<Self> {
+        let sound = |layer: &Layer| {
+            (1..=MAX_PROBES).contains(&layer.probes)
+                && (1..=8 * layer.bits.len() as u64).contains(&layer.capacity)
+                && (0.0 < layer.error_rate && layer.error_rate < 1.0)
+        };
+        let follows = |last: &Layer, next: &Layer| {
+            expansion.is_some_and(|by| next.capacity == last.capacity * u64::from(by.get()))
+                && next.error_rate == last.error_rate / 2.0
+        };
+        let bytes: usize = layers.iter().map(|layer| layer.bits.len()).sum();
+        if bytes > MAX_SKETCH_BYTES || !layers.iter().all(sound) || !layers.is_sorted_by(follows) {
+            return None;
+        }
+        let capacity: u64 = layers.iter().map(|layer| layer.capacity).sum();
+        if !(capacity - layers.last()?.capacity..=capacity).contains(&items) {
+            return None;
+        }
+        let stack = Stack { layers: layers.into(), expansion, items, capacity, heap_bytes: 0 };
+        let mut bloom = Self(Box::new(stack));
+        bloom.0.heap_bytes = bloom.recount();
+        Some(bloom)
+    }
+
+    /// The layers, oldest first.
+    pub fn stack(&self) -> &[Layer] {
+        &self.0.layers
     }
 
     /// Never false for an item that was added.

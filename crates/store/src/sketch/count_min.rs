@@ -51,6 +51,20 @@ impl CountMin {
         Self::new(round_up(2.0 / error), round_up(-probability.log2()))
     }
 
+    /// A sketch of untrusted parts; `None` unless they have a shape that [`Self::new`] allows.
+    pub fn from_counters(counters: Box<[u32]>, width: usize, total: u64) -> Option<Self> {
+        let sound = (1..=MAX_PROBES).contains(&counters.len().checked_div(width)?)
+            && counters.len().is_multiple_of(width)
+            && size_of_val(&*counters) <= MAX_SKETCH_BYTES
+            && total <= Self::MAX_TOTAL;
+        sound.then(|| Self(Box::new(Grid { counters, width, total })))
+    }
+
+    /// Row after row.
+    pub fn counters(&self) -> &[u32] {
+        &self.0.counters
+    }
+
     pub fn width(&self) -> usize {
         self.0.width
     }

@@ -6,7 +6,7 @@
 mod bloom;
 mod count_min;
 
-pub use bloom::{Bloom, BloomShape, Refusal};
+pub use bloom::{Bloom, BloomShape, Layer as BloomLayer, Refusal};
 pub use count_min::{CountMin, MergeError};
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
 

@@ -8,6 +8,7 @@ mod indexed;
 mod member;
 mod node;
 mod packed;
+mod saved;
 mod skiplist;
 #[cfg(test)]
 mod tests;

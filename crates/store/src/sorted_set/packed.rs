@@ -15,7 +15,7 @@ use crate::listpack::{self, Element, Listpack, Position};
 pub(super) const PAIR_OVERHEAD: usize = 64;
 
 #[derive(Clone, Default)]
-pub(super) struct Packed(Listpack);
+pub(super) struct Packed(pub(super) Listpack);
 
 pub(super) fn read_score(element: Element) -> f64 {
     match element {

@@ -128,6 +128,18 @@ impl Log {
         self.nodes.iter().map(|(base, node)| (*base, node.to_listpack()))
     }
 
+    /// The inverse of [`Self::packed_nodes`], for untrusted nodes; [`Self::set_counters`] follows
+    /// the last. Returns whether the node is well formed, and lies after the others.
+    pub fn append_node(&mut self, base: StreamId, pack: &Listpack) -> bool {
+        let follows = self.nodes.is_empty() || base > self.last_id;
+        let Some(node) = Node::from_listpack(base, pack).filter(|_| follows) else { return false };
+        self.last_id = node.entries(base).next_back().map_or(base, |entry| entry.id);
+        self.len += node.live();
+        self.node_bytes += bytes_of(&node);
+        self.nodes.insert(base, node);
+        true
+    }
+
     pub fn first(&self) -> Option<Entry<'_>> {
         self.nodes.iter().find_map(|(base, node)| node.entries(*base).next())
     }

@@ -80,6 +80,47 @@ impl Node {
         packed
     }
 
+    /// The inverse of [`Self::to_listpack`]; `None` unless all of `pack` is as described above,
+    /// with live entries that ascend from `base`.
+    pub fn from_listpack(base: StreamId, pack: &Listpack) -> Option<Self> {
+        fn int<T: TryFrom<i64>>(elements: &mut Iter) -> Option<T> {
+            elements.next()?.as_int()?.try_into().ok()
+        }
+        let mut rest = pack.iter();
+        let counts: [u32; 2] = [int(&mut rest)?, int(&mut rest)?];
+        let start = rest.front().0;
+        let names = int::<u32>(&mut rest)? as usize;
+        if rest.nth(names)? != Element::Int(0) {
+            return None;
+        }
+        let (mut found, mut first_live, mut last) = ([0; 2], None, StreamId::ZERO);
+        while !rest.is_empty() {
+            let at = rest.front().0;
+            let flags =
+                int(&mut rest).filter(|flags: &i64| flags & !(DELETED | NODE_NAMES) == 0)?;
+            let ms = base.ms.wrapping_add_signed(int(&mut rest)?);
+            let id = StreamId::new(ms, base.seq.wrapping_add_signed(int(&mut rest)?));
+            let (head, body) = match flags & NODE_NAMES {
+                0 => (4, 2 * int::<u32>(&mut rest)? as usize),
+                _ => (3, names),
+            };
+            if body == 0 || rest.nth(body)? != Element::Int((head + body) as i64) {
+                return None;
+            }
+            found[(flags & DELETED) as usize] += 1;
+            if flags & DELETED == 0 {
+                last = Some(id).filter(|id| *id > last && *id >= base)?;
+                first_live.get_or_insert(at);
+            }
+        }
+        (found == counts).then(|| Self {
+            bytes: pack.as_bytes()[start..pack.end().0].into(),
+            first_live: first_live.unwrap_or(pack.end().0) - start,
+            live: counts[0],
+            deleted: counts[1],
+        })
+    }
+
     #[inline]
     fn put(&mut self, element: Element) {
         let (encoded, end) = (Encoded::new(element), self.bytes.len());

@@ -13,6 +13,13 @@ pub struct Progress {
 }
 
 impl Progress {
+    /// That of a group from before Redis 7, which did not count its reads.
+    pub fn estimated(log: &Log, last_delivered: StreamId) -> Self {
+        let entries_read =
+            if log.is_empty() { Some(log.entries_added()) } else { ordinal(log, last_delivered) };
+        Self { last_delivered, entries_read }
+    }
+
     /// Moves on to `id`, the next entry of `log`.
     pub fn advance(&mut self, log: &Log, id: StreamId) {
         self.entries_read = match self.entries_read {

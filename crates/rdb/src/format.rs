@@ -1,0 +1,151 @@
+//! The numbers of the format: versions, the codes of records, and the codes of values.
+
+use std::fmt;
+
+use slotwise_store::{Collection, Value};
+
+use crate::Cause;
+use crate::write::stream_layout;
+
+/// A version of the format. Redis counts up from 1; Valkey left that count at 11, and went to 80.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Version(pub u16);
+
+impl Version {
+    /// That of Redis 7.0, and the oldest that is written.
+    pub const BASE: Self = Self(10);
+    /// That of Redis 8.8, and the newest that is written.
+    pub const NEWEST: Self = Self(14);
+    pub(crate) const FIRST_WITH_CHECKSUM: Self = Self(5);
+    pub(crate) const ACTIVE_TIMES: Self = Self(11);
+    pub(crate) const FIELD_DEADLINES: Self = Self(12);
+    pub(crate) const RELEASED_ENTRIES: Self = Self(14);
+    pub(crate) const VALKEY_9: Self = Self(80);
+
+    /// The oldest version that holds all of a value. Of a stream it visits each consumer, and of
+    /// any other value nothing. A string needs [`Self::BASE`].
+    pub fn needed_by(value: &Value) -> Self {
+        match value {
+            Value::Hash(hash) if hash.next_deadline().is_some() => Self::FIELD_DEADLINES,
+            Value::Stream(stream) => stream_layout(stream).1,
+            _ => Self::BASE,
+        }
+    }
+
+    pub(crate) fn is_known(self) -> bool {
+        self <= Self::NEWEST || self == Self::VALKEY_9
+    }
+}
+
+impl Default for Version {
+    fn default() -> Self {
+        Self::BASE
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// The bytes that start a record which is not a key.
+pub mod opcode {
+    /// In Redis's files, what modules attached to the next key. In Valkey's, a slot import.
+    pub(crate) const KEY_METADATA: u8 = 0xf3;
+    pub(crate) const SLOT_SIZES: u8 = 0xf4;
+    /// The source of a function library, as a string.
+    pub const FUNCTION: u8 = 0xf5;
+    /// A library from a release candidate of Redis 7.0, which no release reads.
+    pub const FUNCTION_PRE_GA: u8 = 0xf6;
+    pub(crate) const MODULE_AUX: u8 = 0xf7;
+    pub(crate) const IDLE: u8 = 0xf8;
+    pub(crate) const FREQUENCY: u8 = 0xf9;
+    pub(crate) const AUX: u8 = 0xfa;
+    pub(crate) const DB_SIZES: u8 = 0xfb;
+    pub(crate) const DEADLINE_MILLIS: u8 = 0xfc;
+    pub(crate) const DEADLINE_SECONDS: u8 = 0xfd;
+    pub(crate) const SELECT_DB: u8 = 0xfe;
+    pub(crate) const END: u8 = 0xff;
+}
+
+/// How a node of a list holds its elements.
+pub(crate) mod container {
+    pub const PLAIN: u64 = 1;
+    pub const PACKED: u64 = 2;
+}
+
+macro_rules! formats {
+    ($($(#[$doc:meta])* $name:ident = $code:literal,)*) => {
+        /// How a value is laid out.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[repr(u8)]
+        pub enum Format {
+            $($(#[$doc])* $name = $code,)*
+            /// A hash with deadlines as Valkey writes it, under the code of `DraftTimedHash`.
+            ValkeyTimedHash,
+        }
+
+        impl Format {
+            #[inline]
+            fn of_redis(code: u8) -> Option<Self> {
+                match code {
+                    $($code => Some(Self::$name),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+formats! {
+    String = 0,
+    List = 1,
+    Set = 2,
+    /// With scores as text.
+    TextSortedSet = 3,
+    Hash = 4,
+    SortedSet = 5,
+    Module = 7,
+    HashZipmap = 9,
+    ListZiplist = 10,
+    Intset = 11,
+    SortedSetZiplist = 12,
+    HashZiplist = 13,
+    ListZiplists = 14,
+    Stream1 = 15,
+    HashListpack = 16,
+    SortedSetListpack = 17,
+    ListListpacks = 18,
+    /// Adds the counters from which a group's lag follows.
+    Stream2 = 19,
+    SetListpack = 20,
+    /// Adds when each consumer last got an entry.
+    Stream3 = 21,
+    /// From the release candidates of Redis 7.4, as is the next.
+    DraftTimedHash = 22,
+    DraftTimedHashListpack = 23,
+    TimedHash = 24,
+    TimedHashListpack = 25,
+    /// Adds idempotent producers.
+    Stream4 = 26,
+    /// Adds released entries.
+    Stream5 = 27,
+    Array = 28,
+}
+
+impl Format {
+    #[inline]
+    pub(crate) fn of(code: u8, version: Version) -> Result<Self, Cause> {
+        const MODULE_PRE_GA: u8 = 6;
+        let valkey = version >= Version::VALKEY_9;
+        match Self::of_redis(code) {
+            Some(format) if !valkey || format <= Self::Stream3 => Ok(format),
+            Some(Self::DraftTimedHash) => Ok(Self::ValkeyTimedHash),
+            None if code == MODULE_PRE_GA => {
+                Err(Cause::Unsupported("a module's value from a release candidate of Redis 4.0"))
+            }
+            _ => Err(Cause::UnknownType(code)),
+        }
+    }
+}
