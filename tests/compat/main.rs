@@ -1,6 +1,7 @@
 //! slotwise beside real Redis and Valkey servers. `make compat` provides them and runs this.
 
 mod declarations;
+mod introspection;
 mod random;
 
 use std::env;

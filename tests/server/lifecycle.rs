@@ -70,18 +70,32 @@ fn a_misspelt_setting_is_refused_with_the_nearest_name() {
 }
 
 #[test]
-fn blocked_io_uring_is_explained() {
-    // As Docker's default profile does. The filter binds this thread and its children only.
-    let block_and_start = || {
-        let filter = SeccompFilter::new(
-            BTreeMap::from([(libc::SYS_io_uring_setup, Vec::new())]),
-            SeccompAction::Allow,
-            SeccompAction::Errno(libc::EPERM as u32),
-            env::consts::ARCH.try_into().unwrap(),
-        );
-        seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
-        refusal(&[])
-    };
-    let line = thread::spawn(block_and_start).join().unwrap();
-    assert!(line.contains("io_uring") && line.contains("seccomp"), "{line}");
+fn a_setting_that_guards_data_is_refused_rather_than_ignored() {
+    let line = refusal(&["--aclfile", "users.acl"]);
+    assert!(line.contains("aclfile") && line.contains("ACL"), "{line}");
+}
+
+#[test]
+fn each_way_of_lacking_io_uring_is_explained() {
+    // Docker's default profile gives EPERM, and a kernel before 6.1 rejects the ring's flags.
+    for (error, cure) in [
+        (libc::EPERM, "seccomp"),
+        (libc::ENOSYS, "Linux 6.1"),
+        (libc::EINVAL, "too old"),
+        (libc::ENOMEM, "ulimit -l"),
+    ] {
+        // The filter binds this thread and its children only.
+        let block_and_start = move || {
+            let filter = SeccompFilter::new(
+                BTreeMap::from([(libc::SYS_io_uring_setup, Vec::new())]),
+                SeccompAction::Allow,
+                SeccompAction::Errno(error as u32),
+                env::consts::ARCH.try_into().unwrap(),
+            );
+            seccompiler::apply_filter(&BpfProgram::try_from(filter.unwrap()).unwrap()).unwrap();
+            refusal(&[])
+        };
+        let line = thread::spawn(block_and_start).join().unwrap();
+        assert!(line.contains("io_uring") && line.contains(cure), "{line}");
+    }
 }

@@ -94,6 +94,25 @@ fn a_client_that_never_reads_cannot_grow_the_server() {
 }
 
 #[test]
+fn long_replies_about_the_server_wait_for_their_reader() {
+    let server = start(&["--shards", "1"]);
+    let (mut observer, mut deaf) = (server.client(), server.client());
+    deaf.write("COMMAND\r\n".repeat(500));
+    wait_until("its output is backed up", || {
+        observer.call("CLIENT LIST").text().contains("events=rw")
+    });
+    assert!(observer.info("client_recent_max_output_buffer").integer() < 2 * MIB as i64);
+}
+
+#[test]
+fn a_client_without_the_password_can_queue_little() {
+    let server = start(&["--requirepass", "secret"]);
+    let mut deaf = server.client();
+    let requests = "GET k\r\n".repeat(10_000);
+    assert!((0..1000).any(|_| deaf.try_write(requests.as_bytes()).is_err()));
+}
+
+#[test]
 fn a_flood_does_not_starve_other_clients() {
     let server = start(&["--shards", "1", "--client-query-buffer-limit", "64mb"]);
     let (mut polite, mut flooder) = (server.client(), server.client());

@@ -4,15 +4,18 @@ mod access;
 mod atomicity;
 mod blocking;
 mod busy_scripts;
+mod clients;
 mod collections;
 mod expiry;
 mod harness;
+mod introspection;
 mod lifecycle;
 mod limits;
 mod messages;
 mod ordering;
 mod protocol;
 mod scan;
+mod settings;
 mod tracking;
 mod transcripts;
 

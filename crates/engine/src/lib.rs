@@ -31,6 +31,7 @@ mod tracking;
 mod transaction;
 
 pub use client::Connection;
+pub use commands::command_page;
 pub use message::Message;
 pub use shared::Shared;
 pub use slotwise_script::STACK_SIZE;

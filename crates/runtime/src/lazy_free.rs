@@ -7,6 +7,9 @@ use std::{io, thread};
 use flume::Sender;
 use slotwise_store::Garbage;
 
+/// With this many values waiting, a core frees its own, which slows the clients that make them.
+const MAX_WAITING: usize = 65_536;
+
 pub(crate) struct LazyFree {
     sender: Sender<Garbage>,
     pending: Arc<AtomicUsize>,
@@ -14,7 +17,7 @@ pub(crate) struct LazyFree {
 
 impl LazyFree {
     pub fn start() -> io::Result<Self> {
-        let (sender, receiver) = flume::unbounded::<Garbage>();
+        let (sender, receiver) = flume::bounded::<Garbage>(MAX_WAITING);
         let pending = Arc::new(AtomicUsize::new(0));
         let remaining = pending.clone();
         thread::Builder::new().name("lazy-free".into()).spawn(move || {
@@ -29,8 +32,9 @@ impl LazyFree {
 
     pub fn discard(&self, garbage: Garbage) {
         self.pending.fetch_add(garbage.objects, Relaxed);
-        // It cannot fail: the thread lives as long as the sender.
-        let _ = self.sender.send(garbage);
+        if let Err(refused) = self.sender.try_send(garbage) {
+            self.pending.fetch_sub(refused.into_inner().objects, Relaxed);
+        }
     }
 
     /// How many keys and values have yet to be freed.

@@ -4,10 +4,24 @@ use slotwise_commands::prelude::*;
 use slotwise_commands::{FindKeys, Flags, FromArg, KeyFlags};
 use slotwise_resp::glob;
 
+use super::docs::DOCS;
 use crate::exec::Local;
 use crate::registry::{Declaration, Entry, Handler, REGISTRY, declare};
 
-pub(super) const COMMANDS: &[Declaration] = &[COMMAND, COUNT, LIST, INFO, GETKEYS, GETKEYSANDFLAGS];
+pub(super) const COMMANDS: &[Declaration] =
+    &[COMMAND, COUNT, LIST, INFO, DOCS, GETKEYS, GETKEYSANDFLAGS];
+
+/// A description is far longer than the name that asks for it, which may be repeated.
+const MAX_DESCRIBED: usize = 10_000;
+
+pub(super) fn check_described(names: &Args<'_>) -> Result<()> {
+    if names.len() > MAX_DESCRIBED {
+        return Err(Error::text(format_args!(
+            "ERR at most {MAX_DESCRIBED} can be described at once"
+        )));
+    }
+    Ok(())
+}
 
 pub(super) const fn introspection(
     name: &'static str,
@@ -73,6 +87,7 @@ fn info(_: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()>
         REGISTRY.commands.iter().for_each(|entry| describe(entry, reply));
         return Ok(());
     }
+    check_described(args)?;
     reply.array(args.len());
     for name in args {
         match REGISTRY.find_full_name(name) {

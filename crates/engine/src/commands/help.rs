@@ -8,11 +8,10 @@ use crate::registry::{Declaration, Entry, Handler, REGISTRY, declare};
 pub(crate) fn help_for(container: &Entry) -> Declaration {
     let name = format!("{}|help", container.name).leak();
     let flags = LOADING | STALE | (container.flags.bits() & PROTECTED);
-    declare(name, 2, Handler::Local(help)).flags(flags).docs(
-        container.since,
-        "",
-        "Lists the subcommands.",
-    )
+    let help = declare(name, 2, Handler::Local(help)).flags(flags);
+    // A container that is also a command, as COMMAND is, passes on its categories.
+    let categories = container.handler.and(container.categories);
+    Declaration { categories, ..help }.docs(container.since, "", "Lists the subcommands.")
 }
 
 fn help(local: &mut Local<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> {

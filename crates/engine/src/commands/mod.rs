@@ -5,11 +5,13 @@ mod command;
 mod config;
 mod connection;
 mod debug;
+mod docs;
 mod help;
 mod info;
 mod server;
 
 pub(crate) use client::{OWN, on_or_off};
+pub use docs::command_page;
 pub(crate) use help::help_for;
 use slotwise_commands::{Family, Group};
 

@@ -23,7 +23,8 @@ use crate::round::Round;
 
 /// A round takes this many commands from one client, so that a flood starves nobody.
 const MAX_RUN: usize = 512;
-/// What the buffer for replies that need no shard keeps.
+/// What the buffer for replies that need no shard keeps. A longer reply ends its run, so that the
+/// limits on output are checked before the next.
 const SCRATCH_BYTES: usize = 16 << 10;
 
 /// What planning one request came to.
@@ -204,8 +205,7 @@ impl Planner<'_> {
             }
             Some(Handler::Settled(_)) if !self.round.run_is_empty() => Planned::NotYet,
             Some(Handler::Local(handler) | Handler::Settled(handler)) => {
-                self.run_here(entry, handler, request);
-                Planned::Done
+                self.run_here(entry, handler, request)
             }
             Some(Handler::Alone(_)) => {
                 let footprint = self.footprint(entry, request.clone());
@@ -241,7 +241,7 @@ impl Planner<'_> {
         Planned::Last
     }
 
-    fn run_here(&mut self, entry: &'static Entry, handler: LocalFn, request: ArgRange) {
+    fn run_here(&mut self, entry: &'static Entry, handler: LocalFn, request: ArgRange) -> Planned {
         let argv = self.round.batch.arguments.argv(request);
         let mut reply = std::mem::take(&mut self.core.scratch);
         let mut caller = self.core[self.connection].session.caller;
@@ -256,8 +256,10 @@ impl Planner<'_> {
         self.add_errands();
         self.muted = self.session().is_muted() && !is_subscription(entry);
         self.answer(|output| output.append(&reply, reply.whole()));
+        let planned = if reply.len() > SCRATCH_BYTES { Planned::Last } else { Planned::Done };
         reply.clear(SCRATCH_BYTES);
         self.core.scratch = reply;
+        planned
     }
 
     /// Gives the current command a whole reply that is known already.

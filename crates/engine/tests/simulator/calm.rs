@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use slotwise_engine::{Connection, Core, Io, SocketId, System};
+use slotwise_config::Settings;
+use slotwise_engine::{Connection, Core, Io, Peer, SocketId, System};
 use slotwise_resp::Reply;
 
 use crate::host::{Host, local_peer};
@@ -34,10 +35,14 @@ pub struct Calm {
 
 impl Calm {
     pub fn new(shards: usize, clients: usize) -> Self {
-        let (host, mut cores) = Host::start(shards, 0);
-        let connect = |client| cores[0].connect(SocketId(client), local_peer());
-        let connections = (0..clients).map(connect).collect();
-        let outputs = vec![Vec::new(); clients];
+        Self::with(Settings::default(), shards, vec![local_peer(); clients])
+    }
+
+    pub fn with(settings: Settings, shards: usize, peers: impl IntoIterator<Item = Peer>) -> Self {
+        let (host, mut cores) = Host::start(settings, shards, 0);
+        let connect = |(client, peer)| cores[0].connect(SocketId(client), peer);
+        let connections: Vec<_> = peers.into_iter().enumerate().map(connect).collect();
+        let outputs = vec![Vec::new(); connections.len()];
         Self { host, cores, sends: Sends::default(), connections, outputs }
     }
 

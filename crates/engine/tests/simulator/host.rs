@@ -44,7 +44,7 @@ pub struct Host {
 
 impl Host {
     /// Starts a server.
-    pub fn start(shards: usize, seed: u64) -> (Arc<Self>, Vec<Core>) {
+    pub fn start(settings: Settings, shards: usize, seed: u64) -> (Arc<Self>, Vec<Core>) {
         let inboxes = (0..shards).map(|_| Mutex::default()).collect();
         let host = Arc::new(Self {
             clock: START.into(),
@@ -52,7 +52,7 @@ impl Host {
             order: Mutex::default(),
             identity: Identity::default(),
         });
-        let shared = Shared::new(Settings::default(), shards, host.clone());
+        let shared = Shared::new(settings, shards, host.clone());
         let core = |id| Core::new(shared.clone(), ShardId::new(id), seed ^ id as u64);
         (host, (0..shards).map(core).collect())
     }

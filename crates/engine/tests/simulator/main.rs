@@ -9,6 +9,7 @@ mod client;
 mod histories;
 mod host;
 mod invariants;
+mod remote;
 mod serial;
 mod world;
 

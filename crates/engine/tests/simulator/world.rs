@@ -62,7 +62,7 @@ impl World {
     pub fn new(seed: u64) -> Rc<Self> {
         let mut rng = Rng::with_seed(seed);
         let shards = [1, 2, 2, 3, 4, 4, 4, 7][rng.usize(..8)];
-        let (host, cores) = Host::start(shards, seed);
+        let (host, cores) = Host::start(Default::default(), shards, seed);
         let world = Rc::new(Self {
             host,
             cores: cores.into_iter().map(RefCell::new).collect(),

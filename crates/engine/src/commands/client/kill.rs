@@ -12,8 +12,8 @@ use crate::registry::{Declaration, Handler, declare};
 pub(super) const KILL: Declaration =
     declare("client|kill", -3, Handler::Settled(kill)).flags(OTHERS).docs(
         "2.4.0",
-        "[ip:port] [ID client-id] [TYPE <NORMAL | MASTER | REPLICA | PUBSUB>] [USER username] \
-     [ADDR ip:port] [LADDR ip:port] [SKIPME <YES | NO>] [MAXAGE seconds]",
+        "<ip:port | <ID client-id | TYPE <NORMAL | MASTER | REPLICA | PUBSUB> | USER username | \
+         ADDR ip:port | LADDR ip:port | SKIPME <YES | NO> | MAXAGE seconds ...>>",
         "Closes the connections that match all the filters.",
     );
 

@@ -8,6 +8,7 @@ use slotwise_resp::Protocol;
 use super::{OTHERS, OWN};
 use crate::Shared;
 use crate::client::{Card, ClientId, Status};
+use crate::commands::command::check_described;
 use crate::exec::Local;
 use crate::registry::{Declaration, Handler, declare};
 
@@ -64,6 +65,7 @@ fn list(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result
             shared.cards().into_iter().filter(|card| Kind::of(card) == kind).collect()
         }
         (Some("ID"), 1..) => {
+            check_described(args)?;
             let mut cards = Vec::new();
             while args.peek().is_some() {
                 let id = args.integer_or(i64::MIN..=i64::MAX, "ERR Invalid client ID")?;
