@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 /// A server that sends nothing for this long has hung.
 pub const SILENCE_LIMIT: Duration = Duration::from_secs(20);
@@ -55,12 +55,19 @@ impl Client {
         Ok(self.reply()?.unwrap_or_default())
     }
 
+    /// A number from a section of INFO.
+    pub fn info(&mut self, section: &str, field: &str) -> Result<f64> {
+        let text = self.call(&["INFO", section])?;
+        let value = text.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
+        Ok(value.with_context(|| format!("INFO has no {field}"))?.parse()?)
+    }
+
     /// Fails unless the server has evicted a key, as it must have if it is at its memory limit.
     pub fn expect_evictions(&mut self) -> Result<()> {
-        let stats = self.call(&["INFO", "stats"])?;
-        match stats.lines().find_map(|line| line.strip_prefix("evicted_keys:")) {
-            None | Some("0") => bail!("the server never reached its memory limit"),
-            Some(_) => Ok(()),
-        }
+        ensure!(
+            self.info("stats", "evicted_keys")? > 0.0,
+            "the server never reached its memory limit"
+        );
+        Ok(())
     }
 }

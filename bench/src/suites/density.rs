@@ -7,9 +7,8 @@ use anyhow::{Context, Result};
 use super::types::{HSET, LPUSH, SADD, ZADD};
 use super::{Bench, KEY, MEMBERS, SET};
 use crate::client::Client;
-use crate::host::Placement;
 use crate::load::Load;
-use crate::report::{Figures, Target};
+use crate::report::Target;
 use crate::server::{Kind, Server};
 
 const CONNECTIONS: usize = 10_000;
@@ -57,7 +56,7 @@ fn rows() -> [Row; 7] {
 pub fn run(bench: &Bench) -> Result<()> {
     let mut table = bench.table("Density: resident bytes each").ratio_columns();
     for row in rows().iter().filter(|row| bench.wants(row.name)) {
-        let bytes = each_server(bench, &[], |server| bytes_per_item(server, row));
+        let bytes = bench.each_fresh_server(&[], |server| bytes_per_item(server, row));
         let bytes = bytes.context(row.name)?;
         let verdict = Target::AtMost(row.most_ratio).ratio_cells(bytes.ratio(f64::min));
         table.row(row.name, bytes.cells().chain(verdict));
@@ -69,26 +68,14 @@ pub fn run(bench: &Bench) -> Result<()> {
     {
         if bench.wants(name) {
             let flags = ["--maxclients", &maxclients];
-            let bytes = each_server(bench, &flags, |server| bytes_per_connection(server, command));
+            let bytes =
+                bench.each_fresh_server(&flags, |server| bytes_per_connection(server, command));
             let bytes = bytes.context(name)?;
             let verdict = Target::Under(4096.0).verdict(bytes.of(Kind::Slotwise));
             table.row(name, bytes.cells().chain([String::new(), verdict]));
         }
     }
     Ok(())
-}
-
-fn each_server(
-    bench: &Bench,
-    flags: &[&str],
-    measure: impl Fn(&Server) -> Result<f64>,
-) -> Result<Figures> {
-    let placement = Placement::sharing(bench.shards)?;
-    let figures = bench.programs.iter().map(|program| {
-        let server = program.start(&placement, flags)?;
-        measure(&server).with_context(|| server.blame())
-    });
-    Ok(bench.figures(figures.collect::<Result<Vec<_>>>()?))
 }
 
 fn bytes_per_item(server: &Server, row: &Row) -> Result<f64> {

@@ -3,6 +3,7 @@
 mod atomic;
 mod density;
 mod evict;
+mod freeing;
 mod strings;
 mod trace;
 mod types;
@@ -10,10 +11,11 @@ mod types;
 use std::cell::Cell;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
+use crate::host::Placement;
 use crate::report::{Figures, Table};
-use crate::server::Program;
+use crate::server::{Program, Server};
 
 /// The usual key, of 16 bytes, and a command that gives it the usual value.
 const KEY: &str = "key:0000########";
@@ -34,6 +36,8 @@ pub enum Suite {
     Density,
     /// SET at the memory limit, and miss ratios
     Evict,
+    /// Delays from freeing and growth, and what defragmenting wins back
+    Freeing,
 }
 
 impl Suite {
@@ -44,6 +48,7 @@ impl Suite {
             Self::Atomic => atomic::run(bench),
             Self::Density => density::run(bench),
             Self::Evict => evict::run(bench),
+            Self::Freeing => freeing::run(bench),
         }
     }
 }
@@ -70,6 +75,20 @@ impl Bench {
     /// A table that starts with a column for each server.
     pub fn table(&self, title: &'static str) -> Table {
         Table::new(title).columns(self.programs.iter().map(|program| program.kind.name()), 6)
+    }
+
+    /// Measures each program in turn, in a server of several shards that is started for this.
+    pub fn each_fresh_server(
+        &self,
+        flags: &[&str],
+        measure: impl Fn(&Server) -> Result<f64>,
+    ) -> Result<Figures> {
+        let placement = Placement::sharing(self.shards)?;
+        let figures = self.programs.iter().map(|program| {
+            let server = program.start(&placement, flags)?;
+            measure(&server).with_context(|| server.blame())
+        });
+        Ok(self.figures(figures.collect::<Result<Vec<_>>>()?))
     }
 
     /// Labels figures that are in the order of `programs`.
