@@ -4,13 +4,14 @@ use slotwise_config::Settings;
 use slotwise_resp::{Arguments, Argv, Reply, parse_f64};
 use slotwise_store::{Collection, Keyspace, UnixMillis};
 
-use crate::{Error, Result};
+use crate::{Error, Result, Rewrite};
 
 /// The fields are borrowed apart, so a reply can be written while a value is held.
 pub struct Context<'a> {
     pub keys: &'a mut Keyspace,
     pub reply: &'a mut Reply,
     pub config: &'a Settings,
+    pub rewrite: &'a mut Rewrite,
     pub rng: &'a mut fastrand::Rng,
     /// The command's name, for error texts.
     pub command: &'static str,

@@ -11,6 +11,7 @@ mod error;
 mod index;
 pub mod long_double;
 mod multi_pop;
+mod rewrite;
 mod sample;
 mod scan;
 
@@ -22,6 +23,7 @@ pub use declare::{
     KeySpec, Merge, Route, Scope,
 };
 pub use error::{Error, Result};
+pub use rewrite::Rewrite;
 pub use scan::ScanOptions;
 
 /// What nearly every module of commands needs.

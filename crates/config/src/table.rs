@@ -326,7 +326,7 @@ settings! {
     "Persistence" {
         "save", SavePoints, "", Live, Refused(NO_PERSISTENCE),
             "Pairs of seconds and changes after which a snapshot is saved.";
-        "appendonly", YesNo, "no", Live, Refused(NO_PERSISTENCE),
+        "appendonly" => appendonly: bool, YesNo, "no", Live, Refused(NO_PERSISTENCE),
             "Logs every write to the AOF.";
         "dbfilename", Path, "dump.rdb", Protected, NoEffect(NO_PERSISTENCE),
             "The snapshot's file name.";

@@ -22,6 +22,7 @@ impl Core {
     pub fn leftovers(&self) -> Vec<&'static str> {
         let shared = &self.shared;
         let (stamp, number) = shared.sequencer.lock().upcoming(self.id);
+        let is_journal_idle = shared.stage.lock().journal.is_idle();
         let shard_has = |fault: &dyn Fn(&Lane) -> bool| {
             shared.docks[self.id.index()].inspect(fault).unwrap_or(false)
         };
@@ -35,6 +36,7 @@ impl Core {
             ("a hold on the gate", !self.gate.is_open() || !shared.gate_queue.lock().is_empty()),
             ("claims", shared.sequencer.lock().has_claims()),
             ("numbered rounds", shared.stage.lock().awaited() != number),
+            ("replies that wait for the journal", !is_journal_idle),
             ("blocked clients", !shared.blocked.waiters.lock().is_empty()),
             ("busy scripts", shared.is_busy()),
             ("a loan", shared.docks[self.id.index()].inspect(|_| ()).is_none()),

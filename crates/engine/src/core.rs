@@ -97,6 +97,7 @@ impl Core {
             Body::Docked => self.jobs_stirred = true,
             Body::Released(round) => self.assemble(round),
             Body::Deliver(deliveries) => deliveries.into_iter().for_each(|one| self.deliver(one)),
+            Body::Replay(replay) => self.plan_replay(replay.0, replay.1),
             Body::Hold(client) => self.hold(client),
             Body::Holding(connection) => self.holding(connection),
             Body::Unhold => self.unhold(),
@@ -110,6 +111,7 @@ impl Core {
             Delivery::Retry(waiter, at) => self.retry_waiter(waiter, at),
             Delivery::Unblocked(client, reply) => self.unblocked(client, reply),
             Delivery::Overflow(client) => self.overflowed(client),
+            Delivery::Withhold(client, withheld) => self.withhold(client, withheld),
             Delivery::Message { to, len, body, .. } => self.push_message(&to, len, &body),
             Delivery::Invalidate(client, what) => self.push_invalidation(client, what),
         }

@@ -13,6 +13,7 @@ mod client;
 mod commands;
 mod core;
 mod exec;
+mod journal;
 mod key_table;
 mod ledger;
 mod message;
@@ -32,6 +33,7 @@ mod transaction;
 
 pub use client::Connection;
 pub use commands::command_page;
+pub use journal::{Extract, Kept, Milestone, Position, Replay, ReplayError};
 pub use message::Message;
 pub use shared::Shared;
 pub use slotwise_script::STACK_SIZE;

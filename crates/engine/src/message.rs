@@ -7,6 +7,7 @@ use slotwise_store::{ShardId, UnixMillis};
 
 use crate::blocking::Waiter;
 use crate::client::{ClientHandle, Connection};
+use crate::journal::{Replay, Replaying};
 use crate::order::{Lane, Stamp};
 use crate::pubsub::Listeners;
 use crate::round::{Batch, Part, RoundId};
@@ -17,7 +18,7 @@ pub struct Message(pub(crate) Body);
 impl Message {
     /// Whether it must not overtake another such message to the same core.
     pub fn is_ordered(&self) -> bool {
-        matches!(self.0, Body::Deliver(_) | Body::Released(_))
+        matches!(self.0, Body::Deliver(_) | Body::Released(_) | Body::Replay(_))
     }
 }
 
@@ -33,6 +34,7 @@ pub(crate) enum Body {
     /// To a round's origin: the effects of all earlier rounds are on their way.
     Released(RoundId),
     Deliver(Vec<Delivery>),
+    Replay(Box<(Replay, Replaying)>),
     /// Stop planning, and tell this client's core when no round is in flight.
     Hold(ClientHandle),
     Holding(Connection),
@@ -59,6 +61,8 @@ pub(crate) enum Delivery {
     Unblocked(ClientHandle, Reply),
     /// Its replies passed the budget, and were dropped.
     Overflow(ClientHandle),
+    /// Whether its output starts or stops waiting, for writes that the journal could not keep.
+    Withhold(ClientHandle, bool),
     /// A published message of `len` elements, for all its listeners on one core.
     Message {
         core: ShardId,
@@ -77,6 +81,7 @@ impl Delivery {
             Self::Unblocked(client, _) | Self::Overflow(client) | Self::Invalidate(client, _) => {
                 client.core
             }
+            Self::Withhold(client, _) => client.core,
             Self::Message { core, .. } => *core,
         }
     }

@@ -33,6 +33,9 @@ pub trait System: Send + Sync {
     /// `now`. The simulator checks this account against what clients see.
     fn ordered(&self, _socket: SocketId, _commands: u64, _now: UnixMillis) {}
 
+    /// The journal has something new for [`crate::Shared::take_journal`]. This must not block.
+    fn wake_keeper(&self) {}
+
     /// Drops something large away from the serving cores.
     fn discard(&self, garbage: Garbage);
 

@@ -5,6 +5,8 @@
 use slotwise_config::KeyspaceEvents;
 use slotwise_resp::{ArgRange, Arguments, Argv};
 
+use crate::value::MEMBERS_EXPIRED;
+
 /// A keyspace event, as in `notify-keyspace-events`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Event {
@@ -39,6 +41,13 @@ impl Event {
         Self { class: KeyspaceEvents::TYPE_CHANGED, name: "type_changed" };
     pub const EXPIRED: Self = Self { class: KeyspaceEvents::EXPIRED, name: "expired" };
     pub const KEY_MISS: Self = Self { class: KeyspaceEvents::KEY_MISS, name: "keymiss" };
+
+    /// Whether it tells of the server's own doing, expiry or eviction, and not of a command's.
+    #[inline]
+    pub fn is_reclaim(self) -> bool {
+        self.class.intersects(KeyspaceEvents::EXPIRED.union(KeyspaceEvents::EVICTED))
+            || self == MEMBERS_EXPIRED
+    }
 }
 
 /// What happened to a key.
@@ -51,7 +60,7 @@ pub struct KeyChange<'a> {
     /// Whether clients that are blocked on the key look again.
     pub wakes: bool,
     pub event: Option<Event>,
-    /// The fields concerned, if subkey notifications are on.
+    /// The fields concerned, if subkey notifications are on, or if they expired under a journal.
     pub subkeys: Argv<'a>,
 }
 
@@ -85,6 +94,8 @@ pub struct Changes {
     /// Whether all changes are logged. Events of the classes in `events` are in any case.
     pub observed: bool,
     pub events: KeyspaceEvents,
+    /// Whether expiry and eviction are logged in any case, for the journal.
+    pub journaled: bool,
     /// Counts the changes that commands make to data, logged or not. Expiry makes none.
     pub count: u64,
 }
@@ -141,13 +152,15 @@ impl Changes {
         event: Option<Event>,
         subkeys: impl IntoIterator<Item = impl AsRef<[u8]>>,
     ) {
-        self.count += u64::from(modified);
         let class = event.map_or(KeyspaceEvents::empty(), |event| event.class);
         let wakes = modified || KeyspaceEvents::ALL.intersects(class);
-        if (self.observed && wakes) || self.events.intersects(class) {
+        let is_reclaim = event.is_some_and(Event::is_reclaim);
+        let is_journaled = is_reclaim && self.journaled;
+        self.count += u64::from(modified && !is_reclaim);
+        if (self.observed && wakes) || self.events.intersects(class) || is_journaled {
             let first = self.names.len();
             self.names.push(key);
-            if self.wants_subkeys() {
+            if self.wants_subkeys() || is_journaled {
                 subkeys.into_iter().for_each(|subkey| self.names.push(subkey.as_ref()));
             }
             let names = first..self.names.len();

@@ -136,10 +136,12 @@ fn expire(cx: &mut Context, args: &mut Args, form: TimeForm) -> Result<()> {
     let conditions = Conditions::parse(args)?;
     let amount = parse_i64(time).ok_or(Error::NOT_AN_INTEGER)?;
     let deadline = form.to_deadline(amount, now).ok_or_else(|| cx.invalid_expire_time())?;
+    let horizon = cx.keys.horizon();
     let mut key = cx.keys.open(name);
     let allowed = key.exists() && conditions.allow(key.deadline(), deadline);
     if allowed {
-        expire_at(&mut key, deadline, now);
+        expire_at(&mut key, deadline, horizon);
+        cx.rewrite.as_deadline(&key);
     }
     cx.reply.integer(allowed.into());
     Ok(())

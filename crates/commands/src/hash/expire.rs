@@ -4,7 +4,7 @@ use slotwise_store::UnixMillis;
 use slotwise_store::hash::Hash;
 
 use super::fields::{self, FieldList};
-use super::{DEADLINE_CLEARED, DEADLINE_SET, DELETED, change_each};
+use super::{Edit, change_each};
 use crate::Handler;
 use crate::deadline::TimeForm;
 use crate::prelude::*;
@@ -87,7 +87,7 @@ const FIELD_LIST: FieldList = FieldList {
 };
 
 fn expire(cx: &mut Context, args: &mut Args, form: TimeForm) -> Result<()> {
-    let now = cx.keys.now();
+    let (now, horizon) = (cx.keys.now(), cx.keys.horizon());
     let mut hash = cx.keys.write_or_create::<Hash>(args.key()?)?;
     let deadline = fields::deadline(args, form, now, cx.command)?;
     let (mut condition, mut conflict) = (None, false);
@@ -102,12 +102,12 @@ fn expire(cx: &mut Context, args: &mut Args, form: TimeForm) -> Result<()> {
 
     hash.make_timed();
     cx.reply.array(fields.len());
-    let event = if deadline <= now { DELETED } else { DEADLINE_SET };
-    change_each(&mut hash, fields.iter(), event, |hash, field| {
+    let edit = Edit::expiring(deadline, horizon);
+    change_each(&mut hash, fields.iter(), (edit, cx.rewrite), |hash, field| {
         let outcome = match hash.field(field).map(|field| field.deadline) {
             None => NO_FIELD,
             Some(old) if condition.is_some_and(|it| !it.holds(old, deadline)) => CONDITION_NOT_MET,
-            Some(_) if deadline <= now => {
+            Some(_) if edit == Edit::Remove => {
                 hash.remove(field);
                 REMOVED
             }
@@ -131,7 +131,7 @@ fn hpersist(cx: &mut Context, args: &mut Args) -> Result<()> {
     let mut hash = cx.keys.write_or_create::<Hash>(args.key()?)?;
     let fields = fields::trailing(args)?;
     cx.reply.array(fields.len());
-    change_each(&mut hash, fields.iter(), DEADLINE_CLEARED, |hash, field| {
+    change_each(&mut hash, fields.iter(), (Edit::ClearDeadline, cx.rewrite), |hash, field| {
         let outcome = match hash.field(field).map(|field| field.deadline) {
             None => NO_FIELD,
             Some(None) => NO_DEADLINE,

@@ -6,10 +6,11 @@ mod read;
 mod timed;
 mod write;
 
-use slotwise_store::Write;
 use slotwise_store::hash::Hash;
 use slotwise_store::listpack::Text;
+use slotwise_store::{UnixMillis, Write};
 
+use crate::Rewrite;
 use crate::prelude::*;
 
 pub const FAMILY: Family = Family {
@@ -30,20 +31,62 @@ fn reply_value(reply: &mut Reply, value: Option<Text>) {
     }
 }
 
-/// Runs `change` on each field, and fires `event` for those of which it returns true. Counts them.
+/// What a command does to fields that exist.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Edit {
+    Remove,
+    SetDeadline(UnixMillis),
+    ClearDeadline,
+}
+
+impl Edit {
+    /// A deadline that has passed removes the field.
+    fn expiring(deadline: UnixMillis, horizon: UnixMillis) -> Self {
+        if deadline <= horizon { Self::Remove } else { Self::SetDeadline(deadline) }
+    }
+
+    fn event(self) -> Event {
+        match self {
+            Self::Remove => DELETED,
+            Self::SetDeadline(_) => DEADLINE_SET,
+            Self::ClearDeadline => DEADLINE_CLEARED,
+        }
+    }
+
+    fn rewrite<'a>(
+        self,
+        rewrite: &mut Rewrite,
+        key: &[u8],
+        fields: impl ExactSizeIterator<Item = &'a [u8]>,
+    ) {
+        match self {
+            Self::Remove => rewrite.command("HDEL").arg(key),
+            Self::SetDeadline(at) => rewrite.command("HPEXPIREAT").arg(key).number(at.0),
+            Self::ClearDeadline => rewrite.command("HPERSIST").arg(key),
+        };
+        if self != Self::Remove {
+            rewrite.arg("FIELDS").number(fields.len());
+        }
+        rewrite.args(fields);
+    }
+}
+
+/// Runs `change` on each field, and reports `edit` for those of which it returns true. Counts them.
 fn change_each<'a>(
     hash: &mut Write<Hash>,
     fields: impl Iterator<Item = &'a [u8]>,
-    event: Event,
+    (edit, rewrite): (Edit, &mut Rewrite),
     mut change: impl FnMut(&mut Hash, &[u8]) -> bool,
 ) -> usize {
-    let (wants_names, mut names, mut count) = (hash.wants_fields(), Vec::new(), 0);
+    let wants_names = hash.wants_fields() || rewrite.is_wanted;
+    let (mut names, mut count) = (Vec::new(), 0);
     for field in fields.filter(|field| change(hash, field)) {
         names.extend(wants_names.then_some(field));
         count += 1;
     }
     if count > 0 {
-        hash.changed_fields(event, names);
+        edit.rewrite(rewrite, hash.name(), names.iter().copied());
+        hash.changed_fields(edit.event(), names);
     }
     count
 }

@@ -4,7 +4,7 @@ use slotwise_store::hash::Hash;
 use slotwise_store::{Expiry, UnixMillis};
 
 use super::fields::{self, FieldList};
-use super::{DEADLINE_CLEARED, DEADLINE_SET, DELETED, SET, change_each, reply_value};
+use super::{DEADLINE_SET, DELETED, Edit, SET, change_each, reply_value};
 use crate::Keyword;
 use crate::deadline::TimeForm;
 use crate::prelude::*;
@@ -63,25 +63,25 @@ const HGETEX: Command = Command::new("hgetex", -5, hgetex)
 
 fn hgetex(cx: &mut Context, args: &mut Args) -> Result<()> {
     let mut option = ExpiryOption::new(cx, "PERSIST", Expiry::Never);
+    let horizon = cx.keys.horizon();
     let mut hash = cx.keys.write_or_create::<Hash>(args.key()?)?;
     let fields = FIELDS.parse(cx.command, args, |word, args| option.read(word, args))?;
     let expiry = option.chosen.unwrap_or(Expiry::Keep);
-    let event = match expiry {
-        Expiry::At(deadline) if deadline <= option.now => DELETED,
-        Expiry::At(_) => DEADLINE_SET,
-        Expiry::Never | Expiry::Keep => DEADLINE_CLEARED,
+    let edit = match expiry {
+        Expiry::At(deadline) => Edit::expiring(deadline, horizon),
+        Expiry::Never | Expiry::Keep => Edit::ClearDeadline,
     };
     if expiry != Expiry::Keep {
         hash.make_timed();
     }
     cx.reply.array(fields.len());
-    change_each(&mut hash, fields.iter(), event, |hash, name| {
+    change_each(&mut hash, fields.iter(), (edit, cx.rewrite), |hash, name| {
         let field = hash.field(name);
         reply_value(cx.reply, field.map(|field| field.value));
         match (field.map(|field| field.deadline), expiry) {
             (None, _) | (_, Expiry::Keep) | (Some(None), Expiry::Never) => return false,
             (_, Expiry::Never) => hash.set_deadline(name, None),
-            (_, Expiry::At(_)) if event == DELETED => _ = hash.remove(name),
+            (_, Expiry::At(_)) if edit == Edit::Remove => _ = hash.remove(name),
             (_, Expiry::At(deadline)) => hash.set_deadline(name, Some(deadline)),
         }
         true
@@ -100,7 +100,7 @@ const HSETEX: Command = Command::new("hsetex", -6, hsetex)
     );
 
 fn hsetex(cx: &mut Context, args: &mut Args) -> Result<()> {
-    let key = args.key()?;
+    let (key, horizon) = (args.key()?, cx.keys.horizon());
     let (mut option, mut must_exist) = (ExpiryOption::new(cx, "KEEPTTL", Expiry::Keep), None);
     let list = PAIRS.parse(cx.command, args, |word, args| match word.as_str() {
         "FNX" | "FXX" if must_exist.replace(word.as_str() == "FXX").is_some() => {
@@ -121,7 +121,7 @@ fn hsetex(cx: &mut Context, args: &mut Args) -> Result<()> {
     }
     let (expiry, limits) = (option.chosen.unwrap_or(Expiry::Never), cx.config.into());
     let event = match expiry {
-        Expiry::At(deadline) if deadline <= option.now => {
+        Expiry::At(deadline) if deadline <= horizon => {
             // Each field is set and then removed, which can change the form of what is left.
             hash.reserve(names.len(), limits);
             hash.make_timed();
@@ -129,10 +129,13 @@ fn hsetex(cx: &mut Context, args: &mut Args) -> Result<()> {
                 hash.set(name, value, Expiry::Keep, limits);
                 hash.remove(name);
             }
+            Edit::Remove.rewrite(cx.rewrite, key, names.clone());
             Some(DELETED)
         }
         _ => {
             hash.set_all(list.pairs(), expiry, limits);
+            cx.rewrite.command("HSETEX").arg(key).expiry(expiry);
+            cx.rewrite.arg("FIELDS").number(names.len()).args(list.iter());
             matches!(expiry, Expiry::At(_)).then_some(DEADLINE_SET)
         }
     };

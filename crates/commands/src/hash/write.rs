@@ -5,7 +5,7 @@ use slotwise_store::Expiry;
 use slotwise_store::hash::{Hash, Limits};
 use slotwise_store::listpack::Element;
 
-use super::{DELETED, SET, change_each, fields};
+use super::{Edit, SET, change_each, fields};
 use crate::long_double::LongDouble;
 use crate::prelude::*;
 
@@ -118,6 +118,14 @@ fn update<T: AsRef<[u8]>>(
     let value = next(hash.get(field).as_deref().unwrap_or(b"0"), cx.reply)?;
     hash.set(field, value.as_ref(), Expiry::Keep, cx.config.into());
     hash.changed_fields(Event::hash(cx.command), [field]);
+    // Sums of fractions may be rounded in another way elsewhere.
+    if cx.rewrite.is_wanted && cx.command == HINCRBYFLOAT.name {
+        match hash.field(field).and_then(|field| field.deadline) {
+            Some(_) => cx.rewrite.command("HSETEX").arg(key).args(["KEEPTTL", "FIELDS", "1"]),
+            None => cx.rewrite.command("HSET").arg(key),
+        };
+        cx.rewrite.arg(field).arg(value);
+    }
     Ok(())
 }
 
@@ -128,7 +136,7 @@ const HDEL: Command = Command::new("hdel", -3, hdel)
 
 fn hdel(cx: &mut Context, args: &mut Args) -> Result<()> {
     let hash = cx.keys.write::<Hash>(args.key()?)?;
-    let remove = |mut hash| change_each(&mut hash, args, DELETED, Hash::remove);
+    let remove = |mut hash| change_each(&mut hash, args, (Edit::Remove, cx.rewrite), Hash::remove);
     cx.reply.count(hash.map_or(0, remove));
     Ok(())
 }
@@ -142,7 +150,7 @@ fn hgetdel(cx: &mut Context, args: &mut Args) -> Result<()> {
     let mut hash = cx.keys.write_or_create::<Hash>(args.key()?)?;
     let fields = fields::trailing(args)?;
     cx.reply.array(fields.len());
-    change_each(&mut hash, fields.iter(), DELETED, |hash, field| {
+    change_each(&mut hash, fields.iter(), (Edit::Remove, cx.rewrite), |hash, field| {
         cx.reply.bulk_or_null(hash.get(field));
         hash.remove(field)
     });

@@ -112,9 +112,13 @@ impl<'a> FirstOf<'a> {
     /// Replies with the key and what it gave; returns false, with no reply, if no key exists.
     fn take(&self, cx: &mut Context) -> Result<bool> {
         for key in self.keys.iter() {
-            if let Some(list) = cx.keys.write(key)? {
+            if let Some(list) = cx.keys.write::<List>(key)? {
                 cx.reply.array(2);
                 cx.reply.bulk(key);
+                cx.rewrite.command(if self.end == End::Head { "LPOP" } else { "RPOP" }).arg(key);
+                if let Some(count) = self.count {
+                    cx.rewrite.number(count.min(list.len()));
+                }
                 take(list, self.end, self.count, cx.reply, cx.config.into());
                 return Ok(true);
             }

@@ -79,6 +79,10 @@ fn transfer(
         }
         list.changed(popped(from));
     }
+    if deadline.is_some() {
+        let ends = [from, to].map(|end| if end == End::Head { "LEFT" } else { "RIGHT" });
+        cx.rewrite.command("LMOVE").args(keys.iter()).args(ends);
+    }
     cx.reply.bulk(element);
     Ok(())
 }

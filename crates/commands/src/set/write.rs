@@ -98,7 +98,12 @@ fn spop(cx: &mut Context, args: &mut Args) -> Result<()> {
         None => {}
     }
     if let Some(mut set) = set.filter(|_| popped > 0) {
-        set.pop(popped, cx.rng, |member| cx.reply.bulk(member));
+        let empties = count.is_some() && popped == set.len();
+        cx.rewrite.command(if empties { "DEL" } else { "SREM" }).arg(key);
+        set.pop(popped, cx.rng, |member| {
+            cx.rewrite.args((!empties).then_some(&member));
+            cx.reply.bulk(member);
+        });
         set.changed(Event::set("spop"));
     }
     Ok(())

@@ -105,8 +105,14 @@ fn store(cx: &mut Context, destination: &[u8], chosen: &[&[u8]], gets: &[Pattern
     let own_bytes = chosen.iter().map(|element| element.len() + ELEMENT_OVERHEAD).sum::<usize>();
     let (limit, mut bytes) = (own_bytes.saturating_add(cx.config.proto_max_bulk_len), 0);
     let (mut list, limits) = (List::default(), cx.config.into());
+    // Where weights are equal, the order depends on the form of the source.
+    cx.rewrite.command("DEL").arg(destination);
     for_each_value(cx.keys, chosen, gets, |value| {
         let value = value.unwrap_or_default();
+        if list.is_empty() {
+            cx.rewrite.command("RPUSH").arg(destination);
+        }
+        cx.rewrite.arg(value);
         bytes += value.len() + ELEMENT_OVERHEAD;
         list.push(End::Tail, value, limits);
         bytes <= limit

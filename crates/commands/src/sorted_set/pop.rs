@@ -68,6 +68,7 @@ fn pop_or_wait(cx: &mut Context, args: &mut Args, direction: Direction) -> Resul
         if let Some(set) = cx.keys.write(key)? {
             cx.reply.array(3);
             cx.reply.bulk(key);
+            cx.rewrite.command(direction.pick("ZPOPMIN", "ZPOPMAX")).arg(key);
             take(set, direction, 1, |taken| taken.for_each(|one| Listing::Flat.one(cx.reply, one)));
             return Ok(());
         }
@@ -118,9 +119,11 @@ fn parse_end(args: &mut Args) -> Result<Direction> {
 /// Replies with a key and what it gave; returns false, with no reply, if no key exists.
 fn take_from_first(cx: &mut Context, pop: &MultiPop<Direction>) -> Result<bool> {
     for key in pop.keys.iter() {
-        if let Some(set) = cx.keys.write(key)? {
+        if let Some(set) = cx.keys.write::<SortedSet>(key)? {
             cx.reply.array(2);
             cx.reply.bulk(key);
+            let count = pop.count.min(set.len());
+            cx.rewrite.command(pop.end.pick("ZPOPMIN", "ZPOPMAX")).arg(key).number(count);
             take(set, pop.end, pop.count, |taken| Listing::Pairs.all(cx.reply, taken));
             return Ok(true);
         }

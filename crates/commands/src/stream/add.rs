@@ -8,8 +8,8 @@ use slotwise_store::stream::{
 
 use super::ids::{self, NewId};
 use super::{limit_of, references_named, reply_id};
-use crate::Keyword;
 use crate::prelude::*;
+use crate::{Keyword, Rewrite};
 
 pub const COMMANDS: &[Command] = &[XADD, XTRIM, XSETID];
 
@@ -51,17 +51,21 @@ impl TrimOptions {
     }
 
     #[inline]
-    fn finish(&self, config: &Settings, required: bool) -> Result<Option<Trim>> {
+    fn finish(&self, cx: &Context, required: bool) -> Result<Option<Trim>> {
         let problem = match (self.threshold, self.limit) {
             (None, Some(1..)) => "LIMIT cannot be used without specifying a trimming strategy",
             (None, _) if required => "XTRIM must be called with a trimming strategy",
+            // Redis journals a trim with its exact result, and leaves LIMIT in.
+            (Some(threshold), _) if cx.keys.is_replaying() && !self.approximate => {
+                return Ok(Some(Trim { threshold, whole_nodes: false, limit: usize::MAX }));
+            }
             (_, Some(_)) if !self.approximate => {
                 "LIMIT cannot be used without the special ~ option"
             }
             (None, _) => return Ok(None),
             (Some(threshold), limit) => {
                 let limit = match limit {
-                    None if self.approximate => default_limit(config),
+                    None if self.approximate => default_limit(cx.config),
                     _ => limit_of(limit.unwrap_or(0)),
                 };
                 // The other rules visit each entry anyway, so Redis trims exactly under them.
@@ -79,6 +83,16 @@ impl TrimOptions {
             stream.changed(Event::stream("xtrim"));
         }
         removed
+    }
+
+    /// The options that trim a stream just as far as this one was, whatever its nodes are like.
+    fn rewrite(&self, stream: &Stream, rewrite: &mut Rewrite) {
+        rewrite.args(["MAXLEN", "="]).number(stream.log().len());
+        match self.references.unwrap_or_default() {
+            References::Keep => rewrite,
+            References::Delete => rewrite.arg("DELREF"),
+            References::Respect => rewrite.arg("ACKED"),
+        };
     }
 }
 
@@ -125,7 +139,7 @@ fn xadd(cx: &mut Context, args: &mut Args) -> Result<()> {
             _ => break NewId::parse(word.given)?,
         }
     };
-    let trim = options.finish(cx.config, false)?;
+    let trim = options.finish(cx, false)?;
     if args.peek().is_none() || !args.len().is_multiple_of(2) {
         return Err(Error::arity(cx.command));
     }
@@ -152,8 +166,13 @@ fn xadd(cx: &mut Context, args: &mut Args) -> Result<()> {
     let id = id.after(log.last_id(), now)?;
     log.append(id, fields, limits);
     stream.changed(Event::stream("xadd"));
-    if let Some(trim) = trim {
-        options.apply(trim, &mut stream);
+    let trimmed = trim.map_or(0, |trim| options.apply(trim, &mut stream));
+    if cx.rewrite.is_wanted {
+        cx.rewrite.command("XADD").arg(key);
+        if trimmed > 0 {
+            options.rewrite(&stream, cx.rewrite);
+        }
+        cx.rewrite.arg(&*id.text()).args(args);
     }
     reply_id(cx.reply, id);
     Ok(())
@@ -176,9 +195,13 @@ fn xtrim(cx: &mut Context, args: &mut Args) -> Result<()> {
             return Err(Error::SYNTAX);
         }
     }
-    let trim = options.finish(cx.config, true)?;
+    let trim = options.finish(cx, true)?;
     let work = trim.zip(cx.keys.write::<Stream>(key)?);
-    cx.reply.count(work.map_or(0, |(trim, mut stream)| options.apply(trim, &mut stream)));
+    cx.reply.count(work.map_or(0, |(trim, mut stream)| {
+        let trimmed = options.apply(trim, &mut stream);
+        options.rewrite(&stream, cx.rewrite.command("XTRIM").arg(key));
+        trimmed
+    }));
     Ok(())
 }
 

@@ -2,8 +2,9 @@
 
 use slotwise_resp::parse_i64;
 use slotwise_store::UnixMillis;
-use slotwise_store::stream::{ConsumerName, GroupMut, StreamId};
+use slotwise_store::stream::StreamId;
 
+use super::rewrite::Turn;
 use super::{Member, ids, no_key_or_group, reply_each, reply_entry, reply_id, write_counted};
 use crate::prelude::*;
 
@@ -34,24 +35,19 @@ impl Claim {
     }
 
     /// Claims `id` if the terms allow, and then writes it.
-    fn attempt(
-        &self,
-        group: &mut GroupMut,
-        owner: &ConsumerName,
-        id: StreamId,
-        reply: &mut Reply,
-    ) -> Outcome {
-        let Some(entry) = group.log.get(id) else {
-            return if group.acknowledge(id) { Outcome::Gone } else { Outcome::Left };
+    fn attempt(&self, turn: &mut Turn, id: StreamId, reply: &mut Reply) -> Outcome {
+        let Some(entry) = turn.group.log.get(id) else {
+            turn.acknowledge(id);
+            return Outcome::Gone;
         };
-        let before = match group.pending(id) {
+        let before = match turn.group.pending(id) {
             Some(pending) if pending.is_claimable(self.min_idle, self.now) => pending.deliveries,
             None if self.force => 1,
             _ => return Outcome::Left,
         };
         let deliveries = self.deliveries.unwrap_or(before.saturating_add((!self.just_id).into()));
-        group.assign(id, owner, self.delivered_at, deliveries);
-        group.mark_active(owner, self.now);
+        turn.assign(id, self.delivered_at, deliveries);
+        turn.mark_active(self.now);
         if self.just_id {
             reply_id(reply, id)
         } else {
@@ -113,17 +109,12 @@ fn xclaim(cx: &mut Context, args: &mut Args) -> Result<()> {
         claim.delivered_at = now;
     }
 
-    let (mut group, owner) = member.attend(&mut stream, now);
-    let mut is_altered = last_id > group.progress.last_delivered;
-    group.progress.last_delivered = group.progress.last_delivered.max(last_id);
-    let mark = cx.reply.mark();
-    let outcomes = ids::all_exact(ids)?.map(|id| claim.attempt(&mut group, &owner, id, cx.reply));
-    let outcomes = outcomes.inspect(|outcome| is_altered |= *outcome != Outcome::Left);
-    let claimed = outcomes.filter(|outcome| *outcome == Outcome::Claimed).count();
-    drop(group);
-    if is_altered {
-        stream.altered();
-    }
+    let (mark, ids) = (cx.reply.mark(), ids::all_exact(ids)?);
+    let claimed = member.take_turn(&mut stream, now, cx.rewrite, |turn| {
+        let progress = &mut turn.group.progress;
+        progress.last_delivered = progress.last_delivered.max(last_id);
+        ids.filter(|id| claim.attempt(turn, *id, cx.reply) == Outcome::Claimed).count()
+    });
     cx.reply.insert(mark, |reply| reply.array(claimed));
     Ok(())
 }
@@ -159,24 +150,22 @@ fn xautoclaim(cx: &mut Context, args: &mut Args) -> Result<()> {
     let stream = stream?.filter(|stream| stream.group(member.group).is_some());
     let mut stream = stream.ok_or_else(|| no_key_or_group(key, member.group, ""))?;
 
-    let (mut group, owner) = member.attend(&mut stream, now);
     let first_from =
-        |group: &GroupMut, id| group.pending_in(id..=StreamId::MAX).next().map(|(id, _)| id);
-    let (mut cursor, mut claimed, mut gone) = (first_from(&group, start), 0, Vec::new());
-    let mark = cx.reply.mark();
-    for _ in 0..count * ATTEMPTS_PER_ENTRY {
-        let Some(id) = cursor.filter(|_| claimed + gone.len() < count) else { break };
-        match claim.attempt(&mut group, &owner, id, cx.reply) {
-            Outcome::Claimed => claimed += 1,
-            Outcome::Gone => gone.push(id),
-            Outcome::Left => {}
+        |turn: &Turn, id| turn.group.pending_in(id..=StreamId::MAX).next().map(|(id, _)| id);
+    let (mark, mut claimed, mut gone) = (cx.reply.mark(), 0, Vec::new());
+    let cursor = member.take_turn(&mut stream, now, cx.rewrite, |turn| {
+        let mut cursor = first_from(turn, start);
+        for _ in 0..count * ATTEMPTS_PER_ENTRY {
+            let Some(id) = cursor.filter(|_| claimed + gone.len() < count) else { break };
+            match claim.attempt(turn, id, cx.reply) {
+                Outcome::Claimed => claimed += 1,
+                Outcome::Gone => gone.push(id),
+                Outcome::Left => {}
+            }
+            cursor = id.successor().and_then(|next| first_from(turn, next));
         }
-        cursor = id.successor().and_then(|next| first_from(&group, next));
-    }
-    drop(group);
-    if claimed + gone.len() > 0 {
-        stream.altered();
-    }
+        cursor
+    });
     cx.reply.insert(mark, |reply| {
         reply.array(3);
         reply_id(reply, cursor.unwrap_or(StreamId::ZERO));

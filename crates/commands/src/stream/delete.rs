@@ -1,5 +1,6 @@
 //! Deleting entries by their IDs.
 
+use slotwise_store::Write;
 use slotwise_store::stream::{Deletion, References, Stream};
 
 use super::{ids, references_named, write_counted};
@@ -40,13 +41,11 @@ fn xdelex(cx: &mut Context, args: &mut Args) -> Result<()> {
     let (references, ids) = options(args)?;
     cx.reply.array(ids.len());
     let Some(mut stream) = stream else { return all_missing(cx.reply, ids) };
-    let before = stream.log().len();
+    let before = Sizes::of(&stream);
     for id in ids::all_exact(ids)? {
         cx.reply.integer(code(stream.delete(id, references)));
     }
-    if stream.log().len() < before {
-        stream.changed(DELETED);
-    }
+    before.report_changes(&mut stream);
     Ok(())
 }
 
@@ -65,22 +64,37 @@ fn xackdel(cx: &mut Context, args: &mut Args) -> Result<()> {
     let (references, ids) = options(args)?;
     cx.reply.array(ids.len());
     let Some(mut stream) = stream else { return all_missing(cx.reply, ids) };
-    let before = stream.log().len();
+    let before = Sizes::of(&stream);
     for id in ids::all_exact(ids)? {
         let was_pending = stream.group_mut(group).is_some_and(|mut group| group.acknowledge(id));
-        if was_pending {
-            stream.altered();
-        }
         cx.reply.integer(code(match was_pending.then(|| stream.delete(id, references)) {
             None => Deletion::Missing,
             Some(Deletion::StillReferenced) => Deletion::StillReferenced,
             Some(Deletion::Deleted | Deletion::Missing) => Deletion::Deleted,
         }));
     }
-    if stream.log().len() < before {
-        stream.changed(DELETED);
-    }
+    before.report_changes(&mut stream);
     Ok(())
+}
+
+struct Sizes {
+    entries: usize,
+    pending: usize,
+}
+
+impl Sizes {
+    fn of(stream: &Stream) -> Self {
+        let pending = stream.groups().map(|(_, group)| group.pending_len()).sum();
+        Self { entries: stream.log().len(), pending }
+    }
+
+    fn report_changes(self, stream: &mut Write<Stream>) {
+        if stream.log().len() < self.entries {
+            stream.changed(DELETED);
+        } else if Self::of(stream).pending < self.pending {
+            stream.altered();
+        }
+    }
 }
 
 fn options<'a>(args: &mut Args<'a>) -> Result<(References, Argv<'a>)> {

@@ -11,9 +11,10 @@ mod info;
 mod pending;
 mod range;
 mod read;
+mod rewrite;
 
-use slotwise_store::stream::{ConsumerName, Entry, GroupMut, References, Stream, StreamId};
-use slotwise_store::{Keyspace, UnixMillis, Write};
+use slotwise_store::stream::{Entry, References, Stream, StreamId};
+use slotwise_store::{Keyspace, Write};
 
 use crate::Keyword;
 use crate::prelude::*;
@@ -65,22 +66,6 @@ fn no_group(key: &[u8], group: &[u8]) -> Error {
 struct Member<'a> {
     group: &'a [u8],
     consumer: &'a [u8],
-}
-
-impl Member<'_> {
-    /// Opens the group, which exists, and creates the consumer if it is new.
-    fn attend<'s>(
-        self,
-        stream: &'s mut Write<Stream>,
-        now: UnixMillis,
-    ) -> (GroupMut<'s>, ConsumerName) {
-        if stream.group_mut(self.group).is_some_and(|mut it| it.add_consumer(self.consumer, now)) {
-            stream.publish(CONSUMER_CREATED);
-        }
-        let mut group = stream.group_mut(self.group).expect("a group that was checked");
-        let name = group.attend(self.consumer, now);
-        (group, name)
-    }
 }
 
 fn reply_id(reply: &mut Reply, id: StreamId) {

@@ -2,8 +2,9 @@
 
 use slotwise_resp::{Arguments, Mark, parse_i64};
 use slotwise_store::UnixMillis;
-use slotwise_store::stream::{ConsumerName, Entry, GroupMut, Stream, StreamId};
+use slotwise_store::stream::{Entry, Stream, StreamId};
 
+use super::rewrite::Turn;
 use super::{
     Member, ids, limit_of, no_key_or_group, reply_each, reply_entry, reply_id, reply_id_and_fields,
 };
@@ -238,25 +239,23 @@ fn xreadgroup(cx: &mut Context, args: &mut Args) -> Result<()> {
     let mut sections = Sections::new(cx.reply);
     for (key, start) in request.streams() {
         let Some(mut stream) = cx.keys.write::<Stream>(key)? else { continue };
-        let (group, owner) = member.attend(&mut stream, now);
-        let mut delivery = Delivery { request: &request, group, owner, now };
-        if let Some(first) = history_start(start)? {
-            sections.add(cx.reply, key);
-            delivery.repeat(cx.reply, first);
-            drop(delivery);
-            stream.altered();
-            // As in Redis, CLAIM is off for the streams that follow, too.
-            request.min_idle = None;
-        } else {
-            let claimable_at = delivery.next_claim();
-            retry_at = retry_at.min(claimable_at);
-            if claimable_at <= now || delivery.has_new() {
+        let history = history_start(start)?;
+        member.take_turn(&mut stream, now, cx.rewrite, |turn| {
+            let mut delivery = Delivery { request: &request, turn, now };
+            if let Some(first) = history {
                 sections.add(cx.reply, key);
-                delivery.claim_and_read(cx.reply);
-                drop(delivery);
-                stream.altered();
+                delivery.repeat(cx.reply, first);
+                // As in Redis, CLAIM is off for the streams that follow, too.
+                request.min_idle = None;
+            } else {
+                let claimable_at = delivery.next_claim();
+                retry_at = retry_at.min(claimable_at);
+                if claimable_at <= now || delivery.has_new() {
+                    sections.add(cx.reply, key);
+                    delivery.claim_and_read(cx.reply);
+                }
             }
-        }
+        });
         if cx.reply.is_over_budget() {
             break;
         }
@@ -274,23 +273,22 @@ fn xreadgroup(cx: &mut Context, args: &mut Args) -> Result<()> {
 const MIN_CLAIM_RETRY_MILLIS: i64 = 100;
 
 /// One stream's share of an XREADGROUP.
-struct Delivery<'a> {
+struct Delivery<'a, 't> {
     request: &'a Request<'a>,
-    group: GroupMut<'a>,
-    owner: ConsumerName,
+    turn: &'a mut Turn<'t>,
     now: UnixMillis,
 }
 
-impl Delivery<'_> {
+impl Delivery<'_, '_> {
     /// Writes the consumer's own pending entries from `first` on.
     fn repeat(&mut self, reply: &mut Reply, first: StreamId) {
-        let own = self.group.pending_of(&self.owner, first..=StreamId::MAX);
+        let own = self.turn.group.pending_of(&self.turn.owner, first..=StreamId::MAX);
         let own: Vec<_> =
             own.take(self.request.count).map(|(id, it)| (id, it.deliveries)).collect();
         reply.array(own.len());
         for (id, deliveries) in own {
-            if let Some(entry) = self.group.log.get(id) {
-                self.group.assign(id, &self.owner, self.now, deliveries.saturating_add(1));
+            if let Some(entry) = self.turn.group.log.get(id) {
+                self.turn.assign(id, self.now, deliveries.saturating_add(1));
                 reply_entry(reply, entry);
             } else {
                 reply.array(2);
@@ -301,13 +299,22 @@ impl Delivery<'_> {
     }
 
     fn has_new(&self) -> bool {
-        self.group.log.last().is_some_and(|last| last.id > self.group.progress.last_delivered)
+        self.turn
+            .group
+            .log
+            .last()
+            .is_some_and(|last| last.id > self.turn.group.progress.last_delivered)
     }
 
     /// When CLAIM should look for an entry to take, which may be now.
     fn next_claim(&self) -> UnixMillis {
         let Some(min_idle) = self.request.min_idle else { return UnixMillis::NEVER };
-        match self.group.pending_by_idleness().find(|(id, _)| self.group.log.get(*id).is_some()) {
+        match self
+            .turn
+            .group
+            .pending_by_idleness()
+            .find(|(id, _)| self.turn.group.log.get(*id).is_some())
+        {
             Some((_, oldest)) => oldest.delivered_at.min(self.now).plus(min_idle),
             // An entry may become pending meanwhile, which wakes nobody.
             None => self.now.plus(min_idle.max(MIN_CLAIM_RETRY_MILLIS)),
@@ -316,10 +323,10 @@ impl Delivery<'_> {
 
     /// Writes the entries that CLAIM takes, and then new ones.
     fn claim_and_read(&mut self, reply: &mut Reply) {
-        let (log, mark, mut len) = (self.group.log, reply.mark(), 0);
+        let (log, mark, mut len) = (self.turn.group.log, reply.mark(), 0);
         let mut taken = false;
         if let Some(min_idle) = self.request.min_idle {
-            let idle: Vec<_> = (self.group.pending_by_idleness())
+            let idle: Vec<_> = (self.turn.group.pending_by_idleness())
                 .map(|(id, pending)| (id, pending.idle(self.now), pending.deliveries))
                 .take_while(|(_, idle, _)| *idle >= min_idle)
                 .filter_map(|(id, idle, deliveries)| Some((log.get(id)?, idle, deliveries)))
@@ -327,15 +334,17 @@ impl Delivery<'_> {
                 .collect();
             (len, taken) = (idle.len(), !idle.is_empty());
             for (entry, idle, deliveries) in idle {
-                self.group.assign(entry.id, &self.owner, self.now, deliveries.saturating_add(1));
+                self.turn.assign(entry.id, self.now, deliveries.saturating_add(1));
                 reply_with_history(reply, entry, idle, deliveries);
             }
         }
-        for entry in log.after(self.group.progress.last_delivered).take(self.request.count - len) {
+        for entry in
+            log.after(self.turn.group.progress.last_delivered).take(self.request.count - len)
+        {
             len += 1;
-            self.group.progress.advance(log, entry.id);
+            self.turn.group.progress.advance(log, entry.id);
             if !self.request.no_ack {
-                self.group.assign(entry.id, &self.owner, self.now, 1);
+                self.turn.assign(entry.id, self.now, 1);
                 taken = true;
             }
             match self.request.min_idle {
@@ -344,7 +353,7 @@ impl Delivery<'_> {
             }
         }
         if taken {
-            self.group.mark_active(&self.owner, self.now);
+            self.turn.mark_active(self.now);
         }
         reply.insert(mark, |reply| reply.array(len));
     }

@@ -1,7 +1,7 @@
 //! Strings as numbers. A missing key counts as zero.
 
 use slotwise_resp::parse_i64;
-use slotwise_store::KeyMut;
+use slotwise_store::{Expiry, KeyMut};
 
 use super::READS_AND_UPDATES;
 use crate::Handler;
@@ -73,6 +73,7 @@ fn incrbyfloat(cx: &mut Context, args: &mut Args) -> Result<()> {
     let text = sum.to_string();
     key.update_string(text.as_bytes());
     key.changed(FLOAT_EVENT);
+    cx.rewrite.as_set(&key, Expiry::Keep);
     cx.reply.bulk(text);
     Ok(())
 }

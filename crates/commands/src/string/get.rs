@@ -42,6 +42,7 @@ fn getdel(cx: &mut Context, args: &mut Args) -> Result<()> {
     let key = args.key()?;
     if reply_with_string(cx, key)? {
         remove(&mut cx.keys.open(key), false);
+        cx.rewrite.command("DEL").arg(key);
     }
     Ok(())
 }
@@ -55,7 +56,7 @@ const GETEX: Command =
     );
 
 fn getex(cx: &mut Context, args: &mut Args) -> Result<()> {
-    let (key, now) = (args.key()?, cx.keys.now());
+    let (key, now) = (args.key()?, cx.keys.horizon());
     let mut option = ExpiryOption::Unstated;
     while let Some(word) = args.keyword() {
         option.choose(match word.as_str() {
@@ -65,7 +66,9 @@ fn getex(cx: &mut Context, args: &mut Args) -> Result<()> {
     }
     if reply_with_string(cx, key)? {
         let expiry = option.resolve(cx, Expiry::Keep)?;
-        change_expiry(&mut cx.keys.open(key), expiry, now);
+        let mut key = cx.keys.open(key);
+        change_expiry(&mut key, expiry, now);
+        cx.rewrite.as_deadline(&key);
     }
     Ok(())
 }
@@ -105,6 +108,7 @@ fn delex(cx: &mut Context, args: &mut Args) -> Result<()> {
         _ => return Err(Error::arity(cx.command)),
     };
     let deleted = passes && remove(&mut cx.keys.open(key), cx.config.lazyfree_lazy_user_del);
+    cx.rewrite.command("DEL").arg(key);
     cx.reply.integer(deleted.into());
     Ok(())
 }

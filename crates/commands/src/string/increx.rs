@@ -186,7 +186,7 @@ fn increx(cx: &mut Context, args: &mut Args) -> Result<()> {
 }
 
 fn add<N: Number>(cx: &mut Context, name: &[u8], increment: N, options: &Options) -> Result<()> {
-    let (bounds, now) = (options.bounds()?, cx.keys.now());
+    let (bounds, now) = (options.bounds()?, cx.keys.horizon());
     if options.keeps_deadline && options.expiry.is_none() {
         return Err(Error::new("ERR ENX flag requires an expiration"));
     }
@@ -208,6 +208,7 @@ fn add<N: Number>(cx: &mut Context, name: &[u8], increment: N, options: &Options
             change_expiry(&mut key, expiry, now);
         }
     }
+    cx.rewrite.as_set(&key, expiry);
     cx.reply.array(2);
     new.reply(cx.reply);
     applied.reply(cx.reply);

@@ -112,6 +112,7 @@ fn msetex(cx: &mut Context, args: &mut Args) -> Result<()> {
             key.notify(EXPIRE_EVENT);
         }
         key.changed(SET_EVENT);
+        cx.rewrite.as_set(&key, expiry);
     }
     cx.reply.integer(allowed.into());
     Ok(())

@@ -87,7 +87,7 @@ impl<'a> SetOptions<'a> {
 }
 
 fn set(cx: &mut Context, args: &mut Args) -> Result<()> {
-    let (name, value, now) = (args.key()?, args.string()?, cx.keys.now());
+    let (name, value, now) = (args.key()?, args.string()?, cx.keys.horizon());
     if args.peek().is_none() {
         overwrite(&mut cx.keys.open(name), value);
         cx.reply.ok();
@@ -102,6 +102,7 @@ fn set(cx: &mut Context, args: &mut Args) -> Result<()> {
     let allowed = options.allow(&key)?;
     if allowed {
         store(&mut key, value, expiry, now);
+        cx.rewrite.as_set(&key, expiry);
     }
     match (options.returns_old, allowed) {
         (true, _) => {}
@@ -157,9 +158,11 @@ const PSETEX: Command = Command::new("psetex", 4, |cx, args| set_for(cx, args, T
     .docs("2.6.0", "key milliseconds value", "Stores a string for so many milliseconds.");
 
 fn set_for(cx: &mut Context, args: &mut Args, form: TimeForm) -> Result<()> {
-    let (name, now) = (args.key()?, cx.keys.now());
+    let (name, now) = (args.key()?, cx.keys.horizon());
     let deadline = cx.positive_deadline(form, args.bytes()?)?;
-    store(&mut cx.keys.open(name), args.string()?, Expiry::At(deadline), now);
+    let mut key = cx.keys.open(name);
+    store(&mut key, args.string()?, Expiry::At(deadline), now);
+    cx.rewrite.as_set(&key, Expiry::At(deadline));
     cx.reply.ok();
     Ok(())
 }
@@ -173,5 +176,6 @@ fn getset(cx: &mut Context, args: &mut Args) -> Result<()> {
     let (name, value) = (args.key()?, args.string()?);
     reply_with_string(cx, name)?;
     overwrite(&mut cx.keys.open(name), value);
+    cx.rewrite.command("SET").arg(name).arg(value.bytes());
     Ok(())
 }

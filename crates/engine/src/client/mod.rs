@@ -76,6 +76,8 @@ pub struct Client {
     /// Whether it has commands in a round that is not yet assembled. It has one such at most.
     pub(crate) in_round: bool,
     pub(crate) paused: bool,
+    /// How many of its writes the journal has failed to keep so far. It hears nothing meanwhile.
+    withheld: u8,
     pub(crate) gate: GateTurn,
     pub(crate) waiting: Option<Box<Waiting>>,
     pub(crate) claim: Option<Claim>,
@@ -139,6 +141,7 @@ impl Core {
             over_soft_limit: None,
             in_round: false,
             paused: false,
+            withheld: 0,
             gate: GateTurn::Absent,
             waiting: None,
             claim: None,
@@ -261,7 +264,7 @@ impl Client {
     /// Whether it waits for something other than its round.
     #[inline]
     pub(crate) fn is_parked(&self) -> bool {
-        self.paused || self.waiting.is_some() || self.gate != GateTurn::Absent
+        self.paused || self.withheld > 0 || self.waiting.is_some() || self.gate != GateTurn::Absent
     }
 
     #[inline]

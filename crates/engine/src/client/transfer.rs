@@ -109,8 +109,8 @@ impl Core {
             let client = &mut self[connection];
             client.touched = false;
             client.update_card(now);
-            if client.sending.is_none() && !client.output.is_empty() && client.ending != Ending::Now
-            {
+            let may_send = client.ending != Ending::Now && client.withheld == 0;
+            if client.sending.is_none() && !client.output.is_empty() && may_send {
                 client.sending = Some(client.output.len());
                 io.send(client.socket, std::mem::take(&mut client.output));
             }
@@ -121,6 +121,14 @@ impl Core {
         }
         touched.append(&mut self.touched);
         self.touched = touched;
+    }
+
+    pub(crate) fn withhold(&mut self, handle: ClientHandle, withheld: bool) {
+        let Some(connection) = self.connection_of(handle) else { return };
+        let count = &mut self[connection].withheld;
+        *count = if withheld { *count + 1 } else { *count - 1 };
+        self.touch(connection);
+        self.queue_if_plannable(connection);
     }
 
     fn enforce_output_limit(&mut self, connection: Connection) {

@@ -8,6 +8,7 @@ use slotwise_store::ShardStats;
 
 use crate::client::Ending;
 use crate::exec::{Exec, Local};
+use crate::journal::Milestone;
 use crate::registry::{Declaration, Handler, declare};
 
 pub(super) const COMMANDS: &[Declaration] = &[CONFIG, GET, SET, RESETSTAT, REWRITE, SHUTDOWN];
@@ -48,6 +49,10 @@ fn set(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()
     (exec.core.shared.system.reconfigure(old, &settings))
         .map_err(|(name, reason)| refusal(SetError::Failed { name: name.into(), reason }))?;
     notices.iter().for_each(|notice| log::info!("{notice}"));
+    if settings.appendonly != old.appendonly {
+        let milestone = if settings.appendonly { Milestone::Start } else { Milestone::Stop };
+        exec.journal_milestone(milestone);
+    }
     exec.change_policy(|policy| policy.settings = Arc::new(settings));
     exec.trim_readers();
     reply.ok();

@@ -14,6 +14,7 @@ use slotwise_resp::{Argv, Reply};
 use slotwise_store::{Changes, Keyspace, SlotMap};
 
 use crate::client::{Caller, Session};
+use crate::journal::Scribe;
 use crate::message::Delivery;
 use crate::order::{Lane, Stamp};
 use crate::registry::{Entry, Handler};
@@ -41,6 +42,7 @@ pub(crate) struct Workbench {
     /// Keys that have changed while a client waits for them.
     pub ready: VecDeque<(usize, Box<[u8]>)>,
     pub broadcasts: Broadcasts,
+    pub scribe: Scribe,
     changes: Changes,
     hashes: Vec<(usize, u64)>,
 }
@@ -55,6 +57,7 @@ impl Workbench {
             rng: fastrand::Rng::with_seed(seed),
             ready: VecDeque::new(),
             broadcasts: Broadcasts::new(),
+            scribe: Scribe::default(),
             changes: Changes::default(),
             hashes: Vec::new(),
         }
@@ -122,6 +125,12 @@ impl Core {
             bench.observers.push(observers);
         }
         bench.keys.set_now(batch.now);
+        bench.keys.set_replaying(batch.is_replay);
+        bench.keys.changes.journaled = batch.is_journaled;
+        bench.scribe.rewrite.is_wanted = batch.is_journaled;
+        if batch.is_journaled {
+            std::mem::swap(&mut bench.scribe.records, &mut part.records);
+        }
         bench.keys.changes.observed =
             self.shared.has_trackers() || bench.observers.iter().any(|shard| !shard.is_empty());
         let Part { tasks, reply, ends, deliveries, .. } = part;
@@ -136,6 +145,9 @@ impl Core {
             in_script: false,
         };
         exec.run_tasks(batch, tasks, reply, ends);
+        if batch.is_journaled || !bench.scribe.records.is_empty() {
+            std::mem::swap(&mut bench.scribe.records, &mut part.records);
+        }
         while let (Some(stamp), Some(shard), Some(observers)) =
             (bench.stamps.pop(), bench.keys.detach(), bench.observers.pop())
         {
@@ -171,6 +183,7 @@ impl Exec<'_> {
                 if task.unit != unit {
                     self.end_unit();
                     unit = task.unit;
+                    self.bench.scribe.unit = (unit, 0);
                 }
                 if task.caller != caller {
                     caller = task.caller;
@@ -204,7 +217,10 @@ impl Exec<'_> {
     /// Does what waits for the end of a command, transaction or script.
     #[inline]
     fn end_unit(&mut self) {
-        self.serve_waiters();
+        if !self.bench.ready.is_empty() {
+            self.bench.scribe.unit.1 += 1;
+            self.serve_waiters();
+        }
         if !self.bench.broadcasts.is_empty() {
             self.send_broadcasts();
         }
@@ -237,12 +253,23 @@ impl Exec<'_> {
         can_block: bool,
     ) -> Option<Box<Block>> {
         let (mark, args) = (reply.mark(), &mut Args::new(argv.skip(entry.words)));
+        let changes = self.bench.keys.changes.count;
         let result: Result<()> = match entry.handler {
             Some(Handler::Data(handler)) => {
-                let Workbench { keys, rng, settings, .. } = self.bench;
+                let Workbench { keys, rng, settings, scribe, .. } = self.bench;
+                let rewrite = &mut scribe.rewrite;
                 let (command, config, in_script) = (entry.name, &**settings, self.in_script);
                 handler(
-                    &mut Context { keys, reply, config, rng, command, can_block, in_script },
+                    &mut Context {
+                        keys,
+                        reply,
+                        config,
+                        rewrite,
+                        rng,
+                        command,
+                        can_block,
+                        in_script,
+                    },
                     args,
                 )
             }
@@ -255,9 +282,13 @@ impl Exec<'_> {
             }
             None => Err(Error::arity(entry.name)),
         };
+        let succeeded = result.is_ok();
         let block = result.err().and_then(|error| self.core.fail(entry, argv, error, mark, reply));
         if !self.bench.keys.changes.is_empty() {
             self.observe_changes();
+        }
+        if self.bench.scribe.rewrite.is_wanted {
+            self.journal(entry, argv, changes, succeeded);
         }
         if self.caller.notes_reads
             && entry.flags.contains(Flags::READONLY)

@@ -1,6 +1,6 @@
 //! Tells those who are interested in keys what a command did to them.
 
-use slotwise_store::{Change, KeyChange};
+use slotwise_store::{Change, Event, KeyChange};
 
 use super::{Exec, Workbench};
 use crate::blocking::Waiters;
@@ -54,6 +54,9 @@ impl Exec<'_> {
 
     fn key_changed(&mut self, change: KeyChange<'_>) {
         let KeyChange { db, key, modified, wakes, .. } = change;
+        if self.bench.keys.changes.journaled && change.event.is_some_and(Event::is_reclaim) {
+            self.journal_reclaim(change);
+        }
         if modified {
             self.bench.observers_of(key).watches.trip(db, key);
             self.invalidate(change);

@@ -1,15 +1,13 @@
 //! The ordered stage: lets the effects and replies of numbered rounds go, in the order of their
-//! numbers. A round that can push nothing to any client takes no number, and skips it.
+//! numbers. With no journal, a round that can push nothing to any client takes no number.
 //!
 //! All that the stage sends goes through the inbox of its core, even from that core itself. So a
 //! core sees the pushes of earlier rounds, then a round's replies, then the pushes of later ones.
 
 use std::collections::BTreeMap;
 
-use slotwise_store::ShardId;
-
 use crate::Shared;
-use crate::message::Body;
+use crate::journal::{Chapter, Letters, Queue};
 
 /// A place in the order of all numbered rounds, which agrees with each shard's stamps.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,8 +22,9 @@ impl RoundNumber {
 #[derive(Default)]
 pub(crate) struct Stage {
     next: RoundNumber,
-    /// The messages of rounds that finished before their turn.
-    early: BTreeMap<RoundNumber, Vec<(ShardId, Body)>>,
+    /// Rounds that finished before their turn.
+    early: BTreeMap<RoundNumber, (Chapter, Letters)>,
+    pub journal: Queue,
 }
 
 impl Stage {
@@ -34,15 +33,15 @@ impl Stage {
         self.next
     }
 
-    /// Sends the messages of a finished round, as soon as those of all earlier ones are sent.
-    pub fn submit(&mut self, shared: &Shared, number: RoundNumber, messages: Vec<(ShardId, Body)>) {
+    /// Passes a finished round on to the journal, as soon as all earlier ones have been.
+    pub fn submit(&mut self, shared: &Shared, number: RoundNumber, round: (Chapter, Letters)) {
         if number != self.next {
-            self.early.insert(number, messages);
+            self.early.insert(number, round);
             return;
         }
-        let mut due = Some(messages);
-        while let Some(messages) = due {
-            messages.into_iter().for_each(|(core, body)| shared.send(core, body));
+        let mut due = Some(round);
+        while let Some((chapter, letters)) = due {
+            self.journal.add(shared, chapter, letters);
             self.next = self.next.next();
             due = self.early.remove(&self.next);
         }

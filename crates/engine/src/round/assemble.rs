@@ -8,6 +8,7 @@ use slotwise_store::ShardId;
 
 use super::{Part, Role, Round, RoundId, Source, Step};
 use crate::Core;
+use crate::journal::Chapter;
 use crate::message::{Body, Delivery};
 
 /// The header of a piece's array of one.
@@ -21,10 +22,14 @@ impl Core {
         if round.outstanding > 0 {
             return;
         }
+        if let Some(replaying) = round.replaying.take() {
+            replaying.finish(round.parts_run());
+        }
         let mut messages = round.sort_deliveries(own_core);
         if let Some(number) = round.number {
             messages.push((own_core, Body::Released(id)));
-            self.shared.stage.lock().submit(&self.shared, number, messages);
+            let chapter = Chapter::of(round.parts_run().map(|part| &part.records));
+            self.shared.stage.lock().submit(&self.shared, number, (chapter, messages));
         } else {
             messages.into_iter().for_each(|(core, body)| self.shared.send(core, body));
             self.assemble(id);
@@ -67,6 +72,12 @@ impl Core {
 }
 
 impl Round {
+    /// Its loan and its parts, which are all back.
+    fn parts_run(&self) -> impl Iterator<Item = &Part> {
+        let parts = self.touched.iter().filter_map(|shard| self.parts[shard.index()].as_deref());
+        parts.chain([&self.loan])
+    }
+
     /// Puts the deliveries of all parts in program order. Those for `own_core` are kept; the
     /// others are returned, as one message for each core.
     fn sort_deliveries(&mut self, own_core: ShardId) -> Vec<(ShardId, Body)> {

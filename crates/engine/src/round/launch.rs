@@ -33,7 +33,11 @@ impl Core {
 
     /// Gives the round its place in the order, and its time.
     fn stamp(&mut self, round: &mut Round) {
-        let pushes = round.may_push || !self.policy.settings.notify_keyspace_events.is_empty();
+        let settings = &self.policy.settings;
+        round.batch.is_journaled = settings.appendonly && !round.batch.is_replay;
+        let pushes = round.may_push
+            || round.batch.is_journaled
+            || !settings.notify_keyspace_events.is_empty();
         let mut sequencer = self.shared.sequencer.lock();
         for connection in round.runs.iter().filter_map(|run| run.client) {
             self[connection].claim.iter().for_each(|claim| sequencer.claim(claim));

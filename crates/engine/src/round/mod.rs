@@ -16,6 +16,7 @@ use slotwise_resp::{ArgRange, Arguments, Mark, Reply};
 use slotwise_store::{ShardId, Slot, SlotMap, UnixMillis};
 
 use crate::client::{Caller, Connection};
+use crate::journal::{Records, Replaying};
 use crate::message::Delivery;
 use crate::order::{Lane, RoundNumber, ShardSet, Stamp};
 use crate::registry::Entry;
@@ -35,6 +36,9 @@ pub(crate) struct Batch {
     pub arguments: Arguments,
     pub callers: Vec<Caller>,
     pub now: UnixMillis,
+    pub is_journaled: bool,
+    /// Whether its commands come from a journal.
+    pub is_replay: bool,
 }
 
 /// One call of a handler.
@@ -60,6 +64,7 @@ pub(crate) struct Part {
     pub ends: Vec<Mark>,
     /// Each with the `order` of the task that caused it.
     pub deliveries: Vec<(u32, Delivery)>,
+    pub records: Records,
     /// How many of `ends` have been assembled.
     assembled: usize,
 }
@@ -75,6 +80,7 @@ impl Part {
         recycle(&mut self.ends);
         recycle(&mut self.deliveries);
         self.reply.clear(KEPT_BYTES);
+        self.records.clear();
         self.assembled = 0;
     }
 }
@@ -135,6 +141,7 @@ pub(crate) struct Round {
     /// Whether it must pass the ordered stage.
     pub may_push: bool,
     pub is_upkeep: bool,
+    pub replaying: Option<Box<Replaying>>,
 
     stamps: Vec<(ShardId, Stamp)>,
     number: Option<RoundNumber>,
@@ -201,6 +208,7 @@ impl Round {
     fn clear(&mut self) {
         self.batch.arguments.clear(KEPT_BYTES);
         recycle(&mut self.batch.callers);
+        self.batch.is_replay = false;
         for shard in self.touched.iter() {
             self.parts[shard.index()].iter_mut().for_each(|part| part.clear());
         }
@@ -246,7 +254,12 @@ impl Rounds {
     /// The round to plan into. It is given back with [`Self::put_open`].
     #[inline]
     pub fn take_open(&mut self) -> Box<Round> {
-        self.open.take().or_else(|| self.spare.pop()).unwrap_or_else(|| {
+        self.open.take().unwrap_or_else(|| self.take_spare())
+    }
+
+    /// An empty round.
+    pub fn take_spare(&mut self) -> Box<Round> {
+        self.spare.pop().unwrap_or_else(|| {
             let parts = self.map.shards().map(|_| None).collect();
             Box::new(Round { parts, ..Round::default() })
         })
@@ -262,6 +275,11 @@ impl Rounds {
             1..FULL_ROUND => self.open = Some(round),
             FULL_ROUND.. => self.sealed.push_back(round),
         }
+    }
+
+    /// Has a round launched as it is.
+    pub fn seal(&mut self, round: Box<Round>) {
+        self.sealed.push_back(round);
     }
 
     /// Whether the latest run of the open round is this client's, and has room.

@@ -84,6 +84,7 @@ impl<'a, 'e> Run<'a, 'e> {
 
 impl Drop for Run<'_, '_> {
     fn drop(&mut self) {
+        self.exec.bench.scribe.is_muted = false;
         if let Some(busy) = self.busy.take() {
             self.exec.core.shared.busy_scripts.remove(&busy);
         }
@@ -116,8 +117,9 @@ impl Host for Run<'_, '_> {
         resolve(command).map(|_| true).map_err(|(fault, _)| fault)
     }
 
-    /// Writes go to no file or replica, so every choice comes to the same.
-    fn set_propagation(&mut self, _: Propagation) {}
+    fn set_propagation(&mut self, propagation: Propagation) {
+        self.exec.bench.scribe.is_muted = !propagation.contains(Propagation::AOF);
+    }
 
     fn log(&mut self, level: LogLevel, message: &[u8]) {
         let level = match level {

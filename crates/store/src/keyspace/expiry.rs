@@ -68,7 +68,8 @@ impl KeyMut<'_> {
     }
 
     fn expire_members(&mut self, limit: usize) -> usize {
-        let (now, wants_names) = (self.keys.now, self.keys.changes.wants_subkeys());
+        let changes = &self.keys.changes;
+        let (now, wants_names) = (self.keys.now, changes.wants_subkeys() || changes.journaled);
         let Some(handle) = self.place.handle else { return 0 };
         let Some(value) = self.db().entries.value_mut(handle) else { return 0 };
         let (before, mut count, mut names) = (value.heap_bytes(), 0, Vec::new());

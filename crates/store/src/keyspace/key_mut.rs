@@ -48,6 +48,11 @@ impl<'a> KeyMut<'a> {
     }
 
     #[inline]
+    pub fn name(&self) -> &'a [u8] {
+        self.key
+    }
+
+    #[inline]
     pub fn exists(&self) -> bool {
         self.place.handle.is_some()
     }

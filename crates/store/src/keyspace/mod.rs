@@ -29,6 +29,7 @@ const LAZY_FREE_MIN_BYTES: usize = 8 << 10;
 /// A lookup reclaims no more members than this, so that many expiring together cause no pause.
 const MEMBERS_EXPIRED_PER_LOOKUP: usize = 128;
 const NOT_HELD: u16 = u16::MAX;
+const BEFORE_ALL_DEADLINES: UnixMillis = UnixMillis(0);
 
 /// Something to drop away from the serving cores.
 pub struct Garbage {
@@ -61,6 +62,8 @@ pub struct Keyspace {
     settings: Arc<Settings>,
     db: usize,
     now: UnixMillis,
+    /// See [`Self::horizon`].
+    horizon: UnixMillis,
     /// What an entry's usage bits become when it is used now.
     usage: u32,
     /// Whether reading a key counts as using it. CLIENT NO-TOUCH turns it off.
@@ -78,6 +81,7 @@ impl Keyspace {
             settings,
             db: 0,
             now: UnixMillis(0),
+            horizon: UnixMillis(0),
             usage: 0,
             touching: true,
             changes: Changes::default(),
@@ -140,8 +144,25 @@ impl Keyspace {
 
     #[inline]
     pub fn set_now(&mut self, now: UnixMillis) {
-        self.now = now;
+        (self.now, self.horizon) = (now, now);
         self.usage = usage::used_at(now);
+    }
+
+    /// The time against which deadlines are judged. It is now, but in a replay nothing is due:
+    /// the journal says when each key went, and later commands in it may count on the key.
+    #[inline]
+    pub fn horizon(&self) -> UnixMillis {
+        self.horizon
+    }
+
+    #[inline]
+    pub fn is_replaying(&self) -> bool {
+        self.horizon == BEFORE_ALL_DEADLINES
+    }
+
+    #[inline]
+    pub fn set_replaying(&mut self, replaying: bool) {
+        self.horizon = if replaying { BEFORE_ALL_DEADLINES } else { self.now };
     }
 
     /// The selected database.
@@ -190,7 +211,7 @@ impl Keyspace {
             db.entries.set_usage(handle, self.usage);
         }
         let entry = db.entries.get(handle);
-        if entry.is_timed() && entry.due().is_some_and(|due| due < self.now) {
+        if entry.is_timed() && entry.due().is_some_and(|due| due < self.horizon) {
             return self.expire(key, place, MEMBERS_EXPIRED_PER_LOOKUP).0;
         }
         place
@@ -232,7 +253,7 @@ impl Keyspace {
     pub fn peek(&self, key: &[u8]) -> Option<Item<'_>> {
         let db = self.held[self.position_for(key)].dbs.get(self.db)?;
         let item = Item(db.entries.get(db.find(hash_bytes(key), key)?));
-        (!item.is_expired(self.now)).then_some(item)
+        (!item.is_expired(self.horizon)).then_some(item)
     }
 
     /// Whether a key exists. It is reclaimed if it has expired; nothing else is counted.
@@ -254,7 +275,7 @@ impl Keyspace {
     pub fn read_whole<T: Stored>(&mut self, key: &[u8]) -> Result<Option<&T>, WrongType> {
         let mut place = self.locate(key, true);
         let due = self.item_at(place).and_then(Item::value).and_then(Value::next_deadline);
-        if due.is_some_and(|due| due < self.now) {
+        if due.is_some_and(|due| due < self.horizon) {
             place = self.expire(key, place, usize::MAX).0;
         }
         self.count_read(key, place).map(Item::collection).transpose()

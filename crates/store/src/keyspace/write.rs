@@ -27,6 +27,12 @@ impl<'a, T: Stored> Write<'a, T> {
         Ok(Self { key, bytes_before, deadline_before, fresh, collection: PhantomData })
     }
 
+    /// The name of its key.
+    #[inline]
+    pub fn name(&self) -> &'a [u8] {
+        self.key.name()
+    }
+
     /// Reports a change: watches trip, cached copies go stale, and `event` is published.
     #[inline]
     pub fn changed(&mut self, event: Event) {

@@ -1,0 +1,18 @@
+//! The journal: all changes, as one stream of ordinary commands that replays under any shard count.
+//!
+//! Each part notes what its commands changed (`scribe`), a round merges the records of its parts
+//! (`records`), and the ordered stage appends rounds in the order of their numbers, and holds
+//! their replies until the journal's keeper has them (`queue`). `replay` runs such a stream.
+
+mod queue;
+mod records;
+mod replay;
+mod scribe;
+
+pub use queue::{Extract, Kept, Position};
+pub(crate) use queue::{Letters, Queue};
+pub use records::Milestone;
+pub(crate) use records::{Chapter, Records};
+pub(crate) use replay::Replaying;
+pub use replay::{Replay, ReplayError};
+pub(crate) use scribe::Scribe;
