@@ -12,6 +12,7 @@ use std::sync::OnceLock;
 use hashbrown::HashTable;
 
 use crate::alloc::{alloc_size, prefetch};
+use crate::huge_pages::Pages;
 
 /// The hash of a key or member. It is keyed per process, so clients cannot force collisions.
 #[inline]
@@ -28,6 +29,8 @@ static HASH_KEY: OnceLock<ahash::RandomState> = OnceLock::new();
 const SEGMENT_CAPACITY: usize = 896;
 /// Two halves of a range merge when they hold no more than this between them.
 const MERGE_LEN: usize = 384;
+/// From about this many splits on, a dict's tables cover more small pages than the CPU can map.
+const HUGE_DEPTH: u32 = 10;
 const POSITION_BITS: u32 = 32;
 
 /// The bits below the seven that hashbrown takes for its tags; it takes the lowest for buckets.
@@ -38,7 +41,7 @@ fn position(hash: u64) -> u64 {
 
 #[derive(Debug)]
 struct Segment<T> {
-    table: HashTable<T>,
+    table: HashTable<T, Pages>,
     /// The first position of its range.
     start: u32,
     /// How many leading bits the positions in its range share.
@@ -49,7 +52,14 @@ struct Segment<T> {
 
 impl<T> Segment<T> {
     fn new(start: u64, depth: u32, capacity: usize) -> Self {
-        Self { table: HashTable::with_capacity(capacity), start: start as u32, depth, middle: 0 }
+        let is_huge = depth >= HUGE_DEPTH && capacity > SEGMENT_CAPACITY / 2;
+        let pages = if is_huge { Pages::Huge } else { Pages::Ordinary };
+        Self {
+            table: HashTable::with_capacity_in(capacity, pages),
+            start: start as u32,
+            depth,
+            middle: 0,
+        }
     }
 
     fn width(&self) -> u64 {
@@ -57,7 +67,7 @@ impl<T> Segment<T> {
     }
 
     fn heap_bytes(&self) -> usize {
-        alloc_size(self.table.allocation_size())
+        self.table.allocator().cost(self.table.allocation_size())
     }
 
     #[inline]

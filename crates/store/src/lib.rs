@@ -2,9 +2,11 @@
 
 mod alloc;
 mod changes;
+mod chunk;
 mod db;
 mod defrag;
 mod dict;
+mod huge_pages;
 mod keyspace;
 mod shard;
 mod slot;

@@ -7,13 +7,13 @@
 
 mod compact;
 
-use std::alloc::{Layout, handle_alloc_error};
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
+
+use crate::chunk::{CHUNK, Chunk};
 
 pub(super) const MAX_BLOCK: usize = 1024;
 const UNIT: usize = 8;
 const PAGE: usize = 64 << 10;
-const CHUNK: usize = 2 << 20;
 const UNITS_PER_PAGE: usize = PAGE / UNIT;
 const PAGES_PER_CHUNK: usize = CHUNK / PAGE;
 /// Empty pages kept for reuse; further ones go back to the kernel.
@@ -28,46 +28,6 @@ pub(crate) struct Handle(u32);
 impl Handle {
     pub(crate) fn page(self) -> u32 {
         self.0 / UNITS_PER_PAGE as u32
-    }
-}
-
-struct Chunk(NonNull<u8>);
-
-// SAFETY: a chunk owns its mapping.
-unsafe impl Send for Chunk {}
-
-impl Chunk {
-    /// Maps a chunk, aligned so that it can be one huge page.
-    fn new() -> Self {
-        let (access, flags) =
-            (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
-        // SAFETY: this maps fresh memory, and unmaps only the ends of that mapping. Keeping the
-        // highest aligned part lets the kernel join it to the chunk mapped before.
-        unsafe {
-            let mapping = libc::mmap(ptr::null_mut(), 2 * CHUNK, access, flags, -1, 0);
-            if mapping == libc::MAP_FAILED {
-                handle_alloc_error(Layout::new::<[u8; CHUNK]>());
-            }
-            let before = CHUNK - mapping.addr() % CHUNK;
-            libc::munmap(mapping, before);
-            if before < CHUNK {
-                libc::munmap(mapping.byte_add(before + CHUNK), CHUNK - before);
-            }
-            Self(NonNull::new_unchecked(mapping.byte_add(before).cast()))
-        }
-    }
-
-    fn use_huge_pages(&self, huge: bool) {
-        let advice = if huge { libc::MADV_HUGEPAGE } else { libc::MADV_NOHUGEPAGE };
-        // SAFETY: this advice changes no contents.
-        unsafe { libc::madvise(self.0.as_ptr().cast(), CHUNK, advice) };
-    }
-}
-
-impl Drop for Chunk {
-    fn drop(&mut self) {
-        // SAFETY: the mapping is this chunk's own.
-        unsafe { libc::munmap(self.0.as_ptr().cast(), CHUNK) };
     }
 }
 
@@ -120,7 +80,7 @@ impl Slab {
     pub(super) fn address(&self, handle: Handle) -> NonNull<u8> {
         let offset = handle.0 as usize * UNIT;
         // SAFETY: the offset is inside the chunk.
-        unsafe { self.chunks[offset / CHUNK].0.add(offset % CHUNK) }
+        unsafe { self.chunks[offset / CHUNK].start().add(offset % CHUNK) }
     }
 
     /// A block of `size` bytes, at most [`MAX_BLOCK`], with any contents.
