@@ -38,6 +38,41 @@ fn large_binary_values_come_back_whole() {
 }
 
 #[test]
+fn long_values_and_short_commands_keep_their_order_in_a_pipeline() {
+    let server = start(&[]);
+    let mut client = server.client();
+    let values = [70_000, 3, 65_536, 900_000, 200_000].map(|len| vec![(len % 251) as u8; len]);
+    for value in &values {
+        client.write(encode(&[&b"SET"[..], b"k", value]));
+        client.write("GET k\r\n");
+    }
+    for value in &values {
+        assert!([client.read(), client.read()] == [Value::ok(), Value::bulk(value)]);
+    }
+    (0..20).for_each(|_| assert_serves(&mut client));
+}
+
+#[test]
+fn a_client_in_the_middle_of_a_long_value_can_leave_or_be_killed() {
+    let server = start(&[]);
+    let mut other = server.client();
+    let request = encode(&[&b"SET"[..], b"k", &[7; 500_000]]);
+    for is_killed in [false, true] {
+        let (mut client, before) = (server.client(), other.info("total_net_input_bytes").integer());
+        client.write(&request[..300_000]);
+        wait_until("it is read", || {
+            other.info("total_net_input_bytes").integer() >= before + 300_000
+        });
+        match is_killed {
+            true => assert_eq!(other.call("CLIENT KILL TYPE normal").integer(), 1),
+            false => client.finish_writing(),
+        }
+        assert_eq!(client.read_to_close(), []);
+    }
+    assert_eq!(other.call("EXISTS k").integer(), 0);
+}
+
+#[test]
 fn a_malformed_frame_closes_only_its_own_connection() {
     let server = start(&[]);
     let mut bystander = server.client();

@@ -13,6 +13,8 @@ const MAX_ARGUMENTS_BEFORE_AUTH: usize = 10;
 const MAX_BULK_LEN_BEFORE_AUTH: usize = 16 * 1024;
 /// An argument's buffer is at most this many times the bytes that have arrived.
 const BULK_GROWTH: usize = 8;
+/// From this length on, a read of its own costs an argument less than a copy does.
+const LONG_ARGUMENT_LEN: usize = 64 * 1024;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
@@ -51,6 +53,13 @@ impl fmt::Display for ProtocolError {
             Self::LengthBeforeAuth => "unauthenticated bulk length",
         })
     }
+}
+
+/// The buffer of an argument, and how many of its missing bytes fit in the spare capacity.
+#[derive(Debug)]
+pub struct Unfilled {
+    pub buffer: Vec<u8>,
+    pub room: usize,
 }
 
 /// One connection's parser. It holds memory only while a request is incomplete.
@@ -98,6 +107,29 @@ impl Parser {
             }
         }
         Ok(None)
+    }
+
+    #[inline]
+    pub fn is_in_long_argument(&self) -> bool {
+        let expect = self.partial.as_ref().map(|partial| partial.expect);
+        matches!(expect, Some(Expect::Bulk(LONG_ARGUMENT_LEN..)))
+    }
+
+    /// Lends out the buffer of a long argument that has begun, for input to be added to it.
+    /// Nothing more is parsed until [`Self::return_buffer`].
+    pub fn lend_buffer(&mut self) -> Option<Unfilled> {
+        let partial = self.partial.as_mut()?;
+        let Expect::Bulk(len @ LONG_ARGUMENT_LEN..) = partial.expect else { return None };
+        let arrived = Some(partial.buffer.len()).filter(|arrived| (1..len).contains(arrived))?;
+        partial.make_room(arrived + 1, len);
+        let room = partial.buffer.capacity().min(len) - arrived;
+        Some(Unfilled { buffer: std::mem::take(&mut partial.buffer), room })
+    }
+
+    pub fn return_buffer(&mut self, buffer: Vec<u8>) {
+        if let Some(partial) = &mut self.partial {
+            partial.buffer = buffer;
+        }
     }
 
     /// The memory held for an incomplete request.
@@ -245,13 +277,18 @@ impl Partial {
         Ok(len)
     }
 
+    /// Makes room for `needed` bytes of an argument of `len`.
+    fn make_room(&mut self, needed: usize, len: usize) {
+        if needed > self.buffer.capacity() {
+            self.buffer.reserve_exact((needed * BULK_GROWTH).min(len) - self.buffer.len());
+        }
+    }
+
     fn read_bulk(&mut self, input: &mut &[u8], len: usize) {
         let (taken, rest) = input.split_at((len - self.buffer.len()).min(input.len()));
         *input = rest;
         let arrived = self.buffer.len() + taken.len();
-        if arrived > self.buffer.capacity() {
-            self.buffer.reserve_exact((arrived * BULK_GROWTH).min(len) - self.buffer.len());
-        }
+        self.make_room(arrived, len);
         self.buffer.extend_from_slice(taken);
         if arrived < len {
             return;

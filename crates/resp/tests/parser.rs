@@ -1,6 +1,6 @@
 //! The parser gives the same requests, or the same error, however its input is split.
 
-use slotwise_resp::{Arguments, BLOB_MIN_LEN, Limits, Parser, ProtocolError, Reply};
+use slotwise_resp::{Arguments, BLOB_MIN_LEN, Limits, Parser, ProtocolError, Reply, Unfilled};
 
 const LIMITS: Limits = Limits { max_bulk_len: 1 << 20, authenticated: true };
 
@@ -60,6 +60,30 @@ fn damaged_input_reads_the_same_whole_and_bytewise() {
         let at = rng.usize(..wire.len().min(80));
         wire[at] = *rng.choice(b"\r\n*$-09\"x").unwrap();
         assert_eq!(parse([&wire[..]], LIMITS), parse(wire.chunks(1), LIMITS), "seed {seed}");
+    }
+}
+
+#[test]
+fn a_long_argument_can_be_read_into_its_own_buffer() {
+    for seed in 0..20 {
+        let rng = &mut fastrand::Rng::with_seed(seed);
+        let value: Vec<u8> = (0..rng.usize(70_000..300_000)).map(|at| (at % 251) as u8).collect();
+        let mut wire = Reply::default();
+        wire.bulks([&b"echo"[..], &value, &value].into_iter());
+        let (mut parser, mut arguments) = (Parser::default(), Arguments::default());
+        let (mut rest, mut lent) = (wire.flatten(), 0);
+        while !rest.is_empty() {
+            let len = rng.usize(1..20_000).min(rest.len());
+            if let Some(Unfilled { mut buffer, room }) = parser.lend_buffer() {
+                assert!(room > 0 && room <= buffer.capacity() - buffer.len());
+                buffer.extend(rest.split_off(..len.min(room)).unwrap());
+                parser.return_buffer(buffer);
+                lent += 1;
+            } else {
+                parser.parse(&mut rest.split_off(..len).unwrap(), LIMITS, &mut arguments).unwrap();
+            }
+        }
+        assert!(lent > 2 && arguments.all().iter().eq([&b"echo"[..], &value, &value]));
     }
 }
 

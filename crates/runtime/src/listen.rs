@@ -19,6 +19,9 @@ use crate::StartError;
 /// The kernel frees the port of a killed server only once it has torn down that server's rings.
 const BIND_PATIENCE: Duration = Duration::from_millis(500);
 const BIND_RETRY: Duration = Duration::from_millis(20);
+/// Output that cannot leave yet is better kept here: a copy of megabytes in the kernel has left the
+/// CPU's cache by the time that it is sent.
+const MAX_UNSENT_IN_KERNEL: u32 = 128 << 10;
 const KEEPALIVE_PROBES: u32 = 3;
 /// The kernel's limit on keepalive times, in seconds.
 const MAX_KEEPALIVE: u64 = 32767;
@@ -138,6 +141,7 @@ pub(crate) fn prepare(socket: &Socket, settings: &Settings) -> io::Result<Peer> 
     let remote = if is_unix { local.clone() } else { socket.peer_addr()? };
     if !is_unix {
         socket.set_tcp_nodelay(true)?;
+        socket.set_tcp_notsent_lowat(MAX_UNSENT_IN_KERNEL)?;
     }
     if let seconds @ 1.. = settings.tcp_keepalive.min(MAX_KEEPALIVE)
         && !is_unix

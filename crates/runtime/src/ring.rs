@@ -1,11 +1,13 @@
 //! One core's io_uring, behind a safe interface.
 //!
 //! The kernel picks a buffer for each read from a ring of them, so an idle socket holds none. The
-//! memory of a send belongs to this module until the kernel has finished with it.
+//! memory of a send, or of a read into the caller's buffer, belongs to this module until the
+//! kernel has finished with it.
 
 #![allow(unsafe_code)]
 
 use std::alloc::{self, Layout};
+use std::collections::BTreeMap;
 use std::io;
 use std::mem::ManuallyDrop;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd};
@@ -15,7 +17,7 @@ use std::time::Duration;
 
 use io_uring::types::{BufRingEntry, Fd, SubmitArgs, Timespec};
 use io_uring::{EnterFlags, IoUring, cqueue, opcode, squeue};
-use slotwise_resp::{Reply, Segment};
+use slotwise_resp::{Reply, Segment, Unfilled};
 use socket2::Socket;
 
 /// The rings count against the memlock limit, of which an ordinary user has 8 MiB.
@@ -33,6 +35,7 @@ const ACCEPT: u64 = 1;
 const RECEIVE: u64 = 2;
 const SEND: u64 = 3;
 const CANCEL: u64 = 4;
+const FILL: u64 = 5;
 const KIND_BITS: u32 = 3;
 
 /// Something that an operation reports. Where there is `more`, the operation goes on if that is
@@ -51,6 +54,12 @@ pub(crate) enum Event<'a> {
         socket: usize,
         bytes: io::Result<&'a [u8]>,
         more: bool,
+    },
+    /// The buffer of [`Ring::fill`], with so many more bytes in it.
+    Filled {
+        socket: usize,
+        added: io::Result<usize>,
+        buffer: Vec<u8>,
     },
     /// `finished` has the output back, once all of it is sent or the send has failed.
     Sent {
@@ -143,6 +152,7 @@ pub(crate) struct Ring {
     lent_buffer: Option<u16>,
     /// By socket number.
     sends: ManuallyDrop<Vec<Option<Sending>>>,
+    fills: ManuallyDrop<BTreeMap<usize, Vec<u8>>>,
 }
 
 fn allocate_pages(size: usize) -> NonNull<u8> {
@@ -168,9 +178,9 @@ impl Ring {
             ring.submitter().register_buf_ring_with_flags(address, BUFFERS, BUFFER_GROUP, 0)
         }?;
         let buffers = allocate_pages(usize::from(BUFFERS) * BUFFER_LEN);
-        let sends = ManuallyDrop::default();
+        let (sends, fills) = Default::default();
         let mut this =
-            Self { ring, buffer_ring, buffers, buffer_tail: 0, lent_buffer: None, sends };
+            Self { ring, buffer_ring, buffers, buffer_tail: 0, lent_buffer: None, sends, fills };
         (0..BUFFERS).for_each(|buffer| this.provide(buffer));
         Ok(this)
     }
@@ -209,7 +219,7 @@ impl Ring {
 
     fn push(&mut self, operation: squeue::Entry, kind: u64, number: usize) {
         let operation = operation.user_data((number as u64) << KIND_BITS | kind);
-        // SAFETY: only a send refers to memory, which `sends` keeps until the send has completed.
+        // SAFETY: only sends and fills refer to memory, which is kept until they have completed.
         while unsafe { self.ring.submission().push(&operation) }.is_err() {
             self.enter(Some(Duration::ZERO));
         }
@@ -231,6 +241,21 @@ impl Ring {
         self.push(receive.build(), RECEIVE, number);
     }
 
+    /// Like [`Self::receive`], for one read only.
+    pub fn receive_once(&mut self, number: usize, socket: &Socket) {
+        let receive = opcode::Recv::new(Fd(socket.as_raw_fd()), std::ptr::null_mut(), 0);
+        let receive = receive.buf_group(BUFFER_GROUP).build().flags(squeue::Flags::BUFFER_SELECT);
+        self.push(receive, RECEIVE, number);
+    }
+
+    /// Reads once, onto the end of a buffer.
+    pub fn fill(&mut self, number: usize, socket: &Socket, Unfilled { buffer, room }: Unfilled) {
+        assert!(!self.fills.contains_key(&number), "a socket has one read at a time");
+        let room = &mut self.fills.entry(number).or_insert(buffer).spare_capacity_mut()[..room];
+        let (start, len) = (room.as_mut_ptr().cast(), room.len().min(i32::MAX as usize) as u32);
+        self.push(opcode::Recv::new(Fd(socket.as_raw_fd()), start, len).build(), FILL, number);
+    }
+
     pub fn send(&mut self, number: usize, socket: &Socket, output: Reply) {
         if self.sends.len() <= number {
             self.sends.resize_with(number + 1, || None);
@@ -242,7 +267,8 @@ impl Ring {
     }
 
     pub fn stop_receiving(&mut self, number: usize) {
-        let target = (number as u64) << KIND_BITS | RECEIVE;
+        let kind = if self.fills.contains_key(&number) { FILL } else { RECEIVE };
+        let target = (number as u64) << KIND_BITS | kind;
         self.push(opcode::AsyncCancel::new(target).build(), CANCEL, number);
     }
 
@@ -290,6 +316,12 @@ impl Ring {
                 // before the next call, which ends the borrow.
                 let bytes = result.map(|len| unsafe { std::slice::from_raw_parts(start, len) });
                 Event::Received { socket: number, bytes, more }
+            }
+            FILL => {
+                let mut buffer = self.fills.remove(&number).expect("a fill has a buffer");
+                // SAFETY: the kernel has written this much, from the start of the spare capacity.
+                unsafe { buffer.set_len(buffer.len() + result.as_ref().unwrap_or(&0)) };
+                Event::Filled { socket: number, added: result, buffer }
             }
             SEND => Event::Sent {
                 socket: number,

@@ -77,6 +77,9 @@ impl<'a> Worker<'a> {
                 Event::Received { socket, bytes, more } => {
                     self.sockets.received(socket, bytes, more, core)
                 }
+                Event::Filled { socket, added, buffer } => {
+                    self.sockets.filled(socket, added, buffer, core)
+                }
                 Event::Sent { socket, bytes, finished } => {
                     self.sockets.sent(socket, bytes, finished, core)
                 }
@@ -90,7 +93,7 @@ impl<'a> Worker<'a> {
         if self.read_mail(core) {
             core.tick(self);
         }
-        self.sockets.settle(&mut self.ring);
+        self.sockets.settle(&mut self.ring, core);
         if !self.resting.is_empty() && self.rest_ends <= self.process.now() {
             self.resting
                 .drain(..)

@@ -1,6 +1,7 @@
 //! A core's clients, from connecting to closing.
 
 mod card;
+mod long_argument;
 mod session;
 mod transfer;
 
