@@ -1,6 +1,6 @@
 //! Keys that nobody reads again are reclaimed.
 
-use slotwise_testkit::{SHARD_COUNTS, wait_until};
+use slotwise_testkit::{SHARD_COUNTS, Value, wait_until};
 
 use crate::{for_numbers, start};
 
@@ -18,6 +18,21 @@ fn many_keys_expiring_together_go_while_clients_are_served() {
         wait_until("only the lasting keys are left", || client.call("DBSIZE").integer() == 100);
         assert_eq!(client.info("expired_keys").integer(), KEYS as i64);
     }
+}
+
+#[test]
+fn clients_are_served_between_the_slices_of_a_mass_expiry() {
+    const KEYS: usize = 50_000;
+    let server = start(&["--shards", "1", "--enable-debug-command", "yes"]);
+    let mut client = server.client();
+    client.ok("DEBUG SET-ACTIVE-EXPIRE 0");
+    for_numbers(&mut client, 0..KEYS, |n| format!("SET {n} v PX 1"));
+    client.ok("DEBUG SLEEP 0.005");
+    // INFO has a round to itself, so each DBSIZE is in another.
+    let probes = ["INFO cluster", "DBSIZE"].repeat(20);
+    let replies = client.pipeline([vec!["DEBUG SET-ACTIVE-EXPIRE 1"], probes].concat());
+    let sizes: Vec<_> = replies.iter().skip(2).step_by(2).map(Value::integer).collect();
+    assert!(sizes.iter().any(|size| (1..KEYS as i64).contains(size)), "{sizes:?}");
 }
 
 #[test]
