@@ -20,9 +20,7 @@ use io_uring::{EnterFlags, IoUring, cqueue, opcode, squeue};
 use slotwise_resp::{Reply, Segment, Unfilled};
 use socket2::Socket;
 
-/// The rings count against the memlock limit, of which an ordinary user has 8 MiB.
-const SUBMISSIONS: u32 = 256;
-const COMPLETIONS: u32 = 2048;
+const COMPLETIONS_PER_SUBMISSION: u32 = 8;
 const BUFFERS: u16 = 256;
 const BUFFER_LEN: usize = 16 << 10;
 const BUFFER_GROUP: u16 = 0;
@@ -162,15 +160,25 @@ fn allocate_pages(size: usize) -> NonNull<u8> {
         .unwrap_or_else(|| alloc::handle_alloc_error(layout))
 }
 
+/// The length of each core's submission queue. All rings count against the memlock limit, of which
+/// an ordinary user has 8 MiB, so many cores get shorter ones. A full queue only costs a call.
+fn submissions(cores: usize) -> u32 {
+    match cores {
+        ..=64 => 256,
+        65..=128 => 64,
+        _ => 16,
+    }
+}
+
 impl Ring {
     /// A ring for this thread. Completions are posted only while the thread is in [`Self::enter`].
-    pub fn new() -> io::Result<Self> {
+    pub fn new(cores: usize) -> io::Result<Self> {
         let ring = IoUring::builder()
-            .setup_cqsize(COMPLETIONS)
+            .setup_cqsize(submissions(cores) * COMPLETIONS_PER_SUBMISSION)
             .setup_submit_all()
             .setup_single_issuer()
             .setup_defer_taskrun()
-            .build(SUBMISSIONS)?;
+            .build(submissions(cores))?;
         let buffer_ring = allocate_pages(usize::from(BUFFERS) * size_of::<BufRingEntry>()).cast();
         let address = buffer_ring.as_ptr() as u64;
         // SAFETY: the memory is aligned to a page, has room for the entries, and is never freed.

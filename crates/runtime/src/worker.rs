@@ -41,7 +41,8 @@ impl<'a> Worker<'a> {
         id: ShardId,
         listeners: &'a [Listener],
     ) -> io::Result<Self> {
-        let (mut ring, mailbox) = (Ring::new()?, &*process.mailboxes[id.index()]);
+        let (mut ring, mailbox) =
+            (Ring::new(process.mailboxes.len())?, &*process.mailboxes[id.index()]);
         ring.unpin_executor_buffers();
         ring.watch_bell(mailbox.bell.as_fd());
         Ok(Self {
