@@ -16,6 +16,7 @@ mod ordering;
 mod protocol;
 mod scan;
 mod settings;
+mod snapshots;
 mod tracking;
 mod transcripts;
 

@@ -1,7 +1,8 @@
 //! Builds the settings from a file, the files that it includes, and flags, in that order.
 //!
-//! The last value given wins, and only that one is judged, so `--save ""` mends a file whose own
-//! `save` lines would be refused. Errors never quote a line, since it may hold a password.
+//! The last value given wins, and only that one is judged, so a flag mends a file whose own line
+//! would be refused. As in Redis, `save` lines add up instead. Errors never quote a line, since it
+//! may hold a password.
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -121,11 +122,16 @@ impl Loader<'_> {
         place: &Place,
     ) -> Result<(), LoadError> {
         let settings = &mut self.accepted.settings;
+        let adds_up = row.name == "save" && self.given.iter().any(|(it, _)| it.name == row.name);
+        let earlier_points = if adds_up { settings.save.clone() } else { Vec::new() };
         row.store(settings, &directive.words).map_err(|why| {
             let has_comment = directive.words.iter().any(|word| word.starts_with(b"#"));
             let hint = if has_comment { "; a comment needs a line of its own" } else { "" };
             place.error(format!("{}: {why}{hint}", row.name))
         })?;
+        if !settings.save.is_empty() {
+            settings.save.splice(..0, earlier_points);
+        }
         if self.depth > 0 {
             settings.ledger.included.insert(row.name, (row.read)(settings));
         }

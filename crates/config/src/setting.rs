@@ -169,7 +169,7 @@ macro_rules! settings {
         $name:literal $(| $alias:literal)* $(=> $field:ident: $type:ty)?,
         $syntax:expr, $default:literal, $mutability:ident, $class:expr, $about:literal;
     )* })*) => {
-        /// The value of every setting. The defaults are Redis's, but for `bind` and `save`.
+        /// The value of every setting. The defaults are Redis's, but for `bind`.
         #[derive(Clone, Debug, PartialEq)]
         pub struct Settings {
             $($($(#[doc = $about] pub $field: $type,)?)*)*

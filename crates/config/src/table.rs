@@ -5,13 +5,15 @@ use std::path::PathBuf;
 use crate::setting::Class::{NoEffect, Refused, Works};
 use crate::setting::settings;
 use crate::syntax::Syntax;
-use crate::syntax::choice::{Access, EvictionPolicy, LogLevel, OneOf, SomeOf, YesNo};
+use crate::syntax::choice::{
+    Access, EvictionPolicy, LogLevel, OneOf, ShutdownOptions, SomeOf, YesNo,
+};
 use crate::syntax::events::{EventLetters, KeyspaceEvents};
 use crate::syntax::limits::{LimitsByClass, OutputLimits};
 use crate::syntax::lists::{Ints, Percentiles, Primary, SavePoints};
 use crate::syntax::network::{Addresses, BindAddress, CpuList, Cpus};
 use crate::syntax::number::{Budget, FileMode, Int, Size, SizeOrPercent};
-use crate::syntax::text::{OptionalPath, Path, Secret, Text};
+use crate::syntax::text::{FileName, OptionalPath, Path, Secret, Text};
 
 pub const MAX_SHARDS: usize = 256;
 const MAX_DATABASES: usize = 65_536;
@@ -23,7 +25,6 @@ const COUNT: usize = i32::MAX as usize;
 const SIZE: usize = i64::MAX as usize;
 
 const PORT: Int<u16> = Int(0, u16::MAX);
-const SHUTDOWN: SomeOf = SomeOf(&["default", "save", "nosave", "now", "force"]);
 const FACILITY: OneOf<&str> = OneOf(&[
     "user", "local0", "local1", "local2", "local3", "local4", "local5", "local6", "local7",
 ]);
@@ -146,9 +147,11 @@ settings! {
             "The service manager that is told of readiness.";
         "shutdown-timeout", Int(0, INT), "10", Live, NoEffect(NO_REPLICATION),
             "Seconds that a shutdown waits for replicas.";
-        "shutdown-on-sigint", SHUTDOWN, "default", Live, Refused(NO_PERSISTENCE),
+        "shutdown-on-sigint" => shutdown_on_sigint: Vec<&'static str>,
+            ShutdownOptions, "default", Live, Works,
             "The SHUTDOWN options that SIGINT stands for.";
-        "shutdown-on-sigterm", SHUTDOWN, "default", Live, Refused(NO_PERSISTENCE),
+        "shutdown-on-sigterm" => shutdown_on_sigterm: Vec<&'static str>,
+            ShutdownOptions, "default", Live, Works,
             "The SHUTDOWN options that SIGTERM stands for.";
         "oom-score-adj",
             OneOf(&["no", "yes", "relative", "absolute"]), "no", Live, NoEffect(NO_FEATURE),
@@ -324,22 +327,29 @@ settings! {
             "Turns off huge pages, which make forks costly.";
     }
     "Persistence" {
-        "save", SavePoints, "", Live, Refused(NO_PERSISTENCE),
-            "Pairs of seconds and changes after which a snapshot is saved.";
+        "save" => save: Vec<(u64, u64)>, SavePoints, "3600 1 300 100 60 10000", Live, Works,
+            "Pairs of seconds and changes: a snapshot is saved once both of a pair have passed, \
+             and at shutdown. Several lines add up, and an empty value clears them.";
         "appendonly" => appendonly: bool, YesNo, "no", Live, Refused(NO_PERSISTENCE),
             "Logs every write to the AOF.";
-        "dbfilename", Path, "dump.rdb", Protected, NoEffect(NO_PERSISTENCE),
-            "The snapshot's file name.";
-        "rdbcompression", YesNo, "yes", Live, NoEffect(NO_PERSISTENCE),
+        "dbfilename" => dbfilename: PathBuf, FileName("dbfilename"), "dump.rdb", Protected, Works,
+            "The name of the snapshot file in `dir`, which is loaded at start.";
+        "rdbcompression" => rdbcompression: bool, YesNo, "yes", Live, Works,
             "Compresses strings in snapshots.";
-        "rdbchecksum", YesNo, "yes", Fixed, NoEffect(NO_PERSISTENCE),
+        "rdbchecksum" => rdbchecksum: bool, YesNo, "yes", Fixed, Works,
             "Writes and checks snapshots' checksums.";
-        "rdb-del-sync-files", YesNo, "no", Live, NoEffect(NO_PERSISTENCE),
+        "rdb-del-sync-files", YesNo, "no", Live, NoEffect(NO_REPLICATION),
             "Deletes snapshots made only for replicas.";
-        "rdb-save-incremental-fsync", YesNo, "yes", Live, NoEffect(NO_PERSISTENCE),
-            "Syncs a snapshot as it is written.";
-        "stop-writes-on-bgsave-error", YesNo, "yes", Live, NoEffect(NO_PERSISTENCE),
-            "Refuses writes after a failed save.";
+        "rdb-save-incremental-fsync" => rdb_save_incremental_fsync: bool, YesNo, "yes", Live, Works,
+            "Syncs a snapshot every 16 MiB, rather than all at its end.";
+        "rdb-key-save-delay" => rdb_key_save_delay: u64, Int(0, INT), "0", Live, Works,
+            "For tests: microseconds that the writing of a snapshot waits for each key.";
+        "key-load-delay" => key_load_delay: u64, Int(0, INT), "0", Live, Works,
+            "For tests: microseconds that loading at start waits for each key.";
+        "stop-writes-on-bgsave-error" => stop_writes_on_bgsave_error: bool,
+            YesNo, "yes", Live, Works,
+            "While there are save points, refuses writes from a failed background save until \
+             a save succeeds.";
         "sanitize-dump-payload",
             OneOf(&["no", "yes", "clients"]), "no", Live, NoEffect(NO_PERSISTENCE),
             "Checks loaded values in depth.";

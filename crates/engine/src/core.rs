@@ -10,6 +10,7 @@ use slab::Slab;
 use slotwise_resp::Reply;
 use slotwise_store::{ShardId, UnixMillis};
 
+use crate::chores::Chores;
 use crate::client::{Client, Connection};
 use crate::exec::Workbench;
 use crate::message::{Body, Delivery, Job};
@@ -43,6 +44,7 @@ pub struct Core {
     pub(crate) early: Vec<Delivery>,
     /// Work on shards that the engine itself has asked for, not yet planned.
     pub(crate) errands: Vec<Errand>,
+    pub(crate) chores: Chores,
     pub(crate) gate: Gate,
 
     pub(crate) rounds: Rounds,
@@ -74,6 +76,7 @@ impl Core {
             next_idle_check: UnixMillis(0),
             early: Vec::new(),
             errands: Vec::new(),
+            chores: Chores::default(),
             gate: Gate::default(),
             rounds: Rounds::new(shared.map),
             jobs: VecDeque::new(),
@@ -94,6 +97,7 @@ impl Core {
             Body::Job(job) => self.queue_job(job),
             Body::Done(round, shard, part) => self.part_done(round, shard, part),
             Body::Lent(round, lane) => self.lane_arrived(round, lane),
+            Body::Stir => self.stirred(),
             Body::Docked => self.jobs_stirred = true,
             Body::Released(round) => self.assemble(round),
             Body::Deliver(deliveries) => deliveries.into_iter().for_each(|one| self.deliver(one)),
@@ -126,6 +130,7 @@ impl Core {
         self.close_idle_clients();
         self.plan_backlogs();
         if self.workbench.is_some() {
+            self.plan_chores();
             self.plan_upkeep();
             self.run_rounds(io);
         }
@@ -143,7 +148,7 @@ impl Core {
             return UnixMillis(0);
         }
         let alarm = self.alarms.first().map_or(UnixMillis::NEVER, |(at, _)| *at);
-        alarm.min(self.upkeep_due()).min(self.idle_check_due())
+        alarm.min(self.upkeep_due()).min(self.chores_due()).min(self.idle_check_due())
     }
 
     #[inline]
@@ -152,6 +157,7 @@ impl Core {
             (self.policy, self.epoch) = self.shared.policy();
             self.recheck_paused_clients();
             self.scripts.tidy();
+            self.stirred();
         }
     }
 

@@ -31,6 +31,8 @@ pub(crate) enum Body {
     Lent(RoundId, Lane),
     /// To a shard's owner: the shard is back in its dock, and needs attention.
     Docked,
+    /// There may be a chore to do.
+    Stir,
     /// To a round's origin: the effects of all earlier rounds are on their way.
     Released(RoundId),
     Deliver(Vec<Delivery>),

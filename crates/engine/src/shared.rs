@@ -13,12 +13,16 @@ use slotwise_store::{ShardId, SlotMap, UnixMillis};
 use crate::blocking::BlockedClients;
 use crate::client::{Card, ClientId};
 use crate::ledger::Ledger;
+use crate::loading::Loading;
 use crate::message::Body;
 use crate::order::{Dock, GateQueue, Sequencer, Stage};
 use crate::pubsub::Audience;
 use crate::rates::Samples;
+use crate::restrictions::Restrictions;
+use crate::saving::Saving;
 use crate::scripting::{self, BusyScripts};
 use crate::slowlog::SlowLog;
+use crate::snapshot::Snapshots;
 use crate::stats::Stats;
 use crate::tracking::TrackingTotals;
 use crate::{Message, System};
@@ -42,6 +46,10 @@ pub struct Shared {
     epoch: AtomicU64,
     pub(crate) gate_queue: Mutex<GateQueue>,
     pub(crate) busy_scripts: BusyScripts,
+    pub(crate) restrictions: CachePadded<Restrictions>,
+    pub(crate) snapshots: Snapshots,
+    pub(crate) saving: Saving,
+    pub(crate) loading: Loading,
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) sequencer: CachePadded<Mutex<Sequencer>>,
     pub(crate) stage: CachePadded<Mutex<Stage>>,
@@ -76,6 +84,10 @@ impl Shared {
         };
         Arc::new(Self {
             started_at: system.now(),
+            restrictions: CachePadded::default(),
+            snapshots: Snapshots::new(map),
+            saving: Saving::new(map, system.now()),
+            loading: Loading::new(map),
             ledger: Ledger { startup: system.usage().allocated, ..Ledger::default() }.into(),
             system,
             map,

@@ -1,14 +1,14 @@
 //! What the engine needs from the world.
 
-use std::io;
-use std::path::PathBuf;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use slotwise_config::Settings;
 use slotwise_resp::Reply;
 use slotwise_store::{Garbage, ShardId, UnixMillis};
 
-use crate::{Core, Message};
+use crate::{Core, Message, Snapshot};
 
 /// The process, as all cores see it.
 pub trait System: Send + Sync {
@@ -22,7 +22,7 @@ pub trait System: Send + Sync {
     /// A cheap steady clock, in nanoseconds. It is read once for each command.
     fn nanos(&self) -> u64;
 
-    /// Holds up the calling core, for DEBUG SLEEP.
+    /// Holds up the calling core: for DEBUG SLEEP, and while SAVE waits for the disk.
     fn sleep(&self, duration: Duration);
 
     /// Has `message` given to [`Core::post`] on the core that owns `shard`, which may be this
@@ -45,6 +45,13 @@ pub trait System: Send + Sync {
 
     /// Writes the settings into the file that they came from, or gives `None` if there is none.
     fn rewrite_settings(&self, settings: &Settings) -> Option<io::Result<()>>;
+
+    /// Has the snapshot written in the background, to replace the file at `path` in one step, and
+    /// then ends it.
+    fn write_snapshot(&self, snapshot: Snapshot, path: PathBuf, settings: &Settings);
+
+    /// Opens a file for DEBUG RELOAD, which reads it on a serving core.
+    fn open(&self, path: &Path) -> io::Result<Box<dyn Read>>;
 
     fn identity(&self) -> &Identity;
 

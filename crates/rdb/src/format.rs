@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use slotwise_store::{Collection, Value};
+use slotwise_store::stream::Features;
+use slotwise_store::{Collection, DbSize, Value};
 
 use crate::Cause;
 use crate::write::stream_layout;
@@ -29,6 +30,17 @@ impl Version {
             Value::Hash(hash) if hash.next_deadline().is_some() => Self::FIELD_DEADLINES,
             Value::Stream(stream) => stream_layout(stream).1,
             _ => Self::BASE,
+        }
+    }
+
+    /// A version that holds all of a database, found without a look at its values. It is the
+    /// oldest, unless the last try of every consumer of every stream got an entry.
+    pub fn needed_for(db: &DbSize) -> Self {
+        match db.features {
+            Features { released_entries: 1.., .. } => Self::RELEASED_ENTRIES,
+            _ if db.with_expiring_members > 0 => Self::FIELD_DEADLINES,
+            Features { consumers: 1.., .. } => Self::ACTIVE_TIMES,
+            Features { .. } => Self::BASE,
         }
     }
 

@@ -1,15 +1,18 @@
 //! All that touches the operating system: threads, io_uring, sockets, files and signals.
 
+mod control;
 mod descriptors;
 mod facts;
 mod files;
 mod lazy_free;
 mod listen;
+mod load;
 mod logger;
 mod mailbox;
 mod placement;
 mod process;
 mod ring;
+mod snapshot_file;
 mod sockets;
 mod start;
 mod worker;

@@ -1,23 +1,27 @@
 //! The process, as the engine sees it.
 
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use crossbeam_utils::CachePadded;
 
 use slotwise_config::Settings;
-use slotwise_engine::{Identity, Message, System, Usage};
+use slotwise_engine::{Identity, Message, Snapshot, System, Usage};
 use slotwise_store::{Garbage, ShardId};
 
+use crate::control::Control;
 use crate::lazy_free::LazyFree;
 use crate::mailbox::{Mail, Mailbox};
-use crate::{descriptors, facts, files, logger};
+use crate::{descriptors, facts, files, logger, snapshot_file};
 
 pub(crate) struct Process {
     pub mailboxes: Vec<CachePadded<Mailbox>>,
     pub identity: Identity,
     pub clock: quanta::Clock,
     pub lazy_free: LazyFree,
+    pub control: Control,
     /// Closing it ends the main thread's wait for signals.
     pub signals: signal_hook::iterator::Handle,
 }
@@ -61,6 +65,14 @@ impl System for Process {
 
     fn rewrite_settings(&self, settings: &Settings) -> Option<io::Result<()>> {
         self.identity.settings_file.as_ref().map(|file| files::rewrite_settings(file, settings))
+    }
+
+    fn write_snapshot(&self, snapshot: Snapshot, path: PathBuf, settings: &Settings) {
+        snapshot_file::write(&self.control, snapshot, path, settings);
+    }
+
+    fn open(&self, path: &Path) -> io::Result<Box<dyn Read>> {
+        Ok(Box::new(File::open(path)?))
     }
 
     fn identity(&self) -> &Identity {

@@ -5,18 +5,19 @@ use std::sync::Arc;
 use std::{env, fs, io, thread};
 
 use glommio::{LocalExecutorBuilder, Placement};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 use slotwise_config::{Accepted, Settings};
 use slotwise_engine::{Core, REDIS_VERSION, STACK_SIZE, Shared, VERSION};
 use slotwise_store::ShardId;
 
+use crate::control::Control;
 use crate::lazy_free::LazyFree;
 use crate::listen::{Listener, listen};
 use crate::mailbox::Mailbox;
 use crate::process::Process;
 use crate::worker::Worker;
-use crate::{StartError, descriptors, facts, logger, placement};
+use crate::{StartError, descriptors, facts, load, logger, placement, snapshot_file};
 
 /// A serving core does its I/O through a ring of its own, so glommio's can be tiny.
 const EXECUTOR_RING_DEPTH: usize = 4;
@@ -38,7 +39,7 @@ pub fn serve(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError
 
     let cannot_start =
         |error: io::Error| format!("cannot start: {error}; check the process's limits");
-    let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP]).map_err(cannot_start)?;
+    let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP, SIGXFSZ]).map_err(cannot_start)?;
 
     let mailboxes = placements.iter().map(|_| Mailbox::new().map(Into::into));
     let process = Arc::new(Process {
@@ -46,11 +47,13 @@ pub fn serve(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError
         identity: facts::identity(settings_file),
         clock: quanta::Clock::new(),
         lazy_free: LazyFree::start().map_err(cannot_start)?,
+        control: Control::start()?,
         signals: signals.handle(),
     });
     let (shards, pidfile) =
         (placements.len(), settings.pidfile.as_deref().map(|file| settings.dir.join(file)));
     let shared = Shared::new(settings, shards, process.clone());
+    let load = load::prepare(&shared)?;
     // The first core accepts, so it starts last.
     for (index, placement) in placements.into_iter().enumerate().rev() {
         let listeners = if index == 0 { listeners } else { &[] };
@@ -68,16 +71,35 @@ pub fn serve(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError
         log::warn!("Cannot write the pid file: {error}");
     }
     let addresses: Vec<String> = listeners.iter().map(Listener::to_string).collect();
-    log::info!("Ready to accept connections on {}", addresses.join(", "));
+    let ((fail, failure), stop) = (flume::bounded(1), signals.handle());
+    let get_ready = move || match load.map_or(Ok(()), |load| load()) {
+        Ok(()) => log::info!("Ready to accept connections on {}", addresses.join(", ")),
+        Err(error) => {
+            let _ = fail.send(error);
+            stop.close();
+        }
+    };
+    thread::Builder::new().name("loader".into()).spawn(get_ready).map_err(cannot_start)?;
 
-    // Like Redis, it outlives its terminal.
-    if let Some(signal) = signals.forever().find(|signal| *signal != SIGHUP) {
-        log::info!("Shutting down on {}", if signal == SIGINT { "SIGINT" } else { "SIGTERM" });
-    }
+    signals.forever().for_each(|signal| act_on(signal, &shared));
+    snapshot_file::remove_temporary_files();
     listeners.iter().for_each(Listener::close);
     pidfile.map(fs::remove_file);
+    failure.try_recv().map_or(Ok(()), Err)?;
     log::info!("slotwise has stopped");
     Ok(())
+}
+
+fn act_on(signal: libc::c_int, shared: &Shared) {
+    let settings = shared.settings();
+    let (name, options) = match signal {
+        SIGINT => ("SIGINT", &settings.shutdown_on_sigint),
+        SIGTERM => ("SIGTERM", &settings.shutdown_on_sigterm),
+        // Like Redis, it outlives its terminal. A file that outgrows `ulimit -f` is a failed write.
+        _ => return,
+    };
+    log::info!("Shutting down on {name}");
+    shared.shut_down(options);
 }
 
 fn fit_clients(settings: &mut Settings, shards: usize) -> Result<(), StartError> {

@@ -1,6 +1,7 @@
 //! One shard: a slice of every database. It shares nothing, so it can move between threads.
 
 use crate::db::Db;
+use crate::stream::Features;
 use crate::{ShardId, UnixMillis};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -30,6 +31,7 @@ pub struct DbSize {
     pub volatile: usize,
     pub deadline_sum: i128,
     pub with_expiring_members: usize,
+    pub features: Features,
 }
 
 impl Shard {

@@ -3,6 +3,7 @@
 use slotwise_resp::Blob;
 
 use crate::defrag::{MAX_SHARED_BYTES, STEP_BYTES};
+use crate::stream::Features;
 use crate::{Event, Sweep, UnixMillis, alloc_size};
 
 /// What the keyspace needs to know of any value other than a string.
@@ -21,6 +22,11 @@ pub trait Collection: Clone + Send + 'static {
 
     /// Whether its key goes away, as that of an emptied list does and that of a stream does not.
     fn is_void(&self) -> bool;
+
+    /// In constant time.
+    fn features(&self) -> Features {
+        Features::default()
+    }
 
     /// No member expires before this time. It may be earlier than needed.
     fn next_deadline(&self) -> Option<UnixMillis> {
@@ -90,6 +96,14 @@ macro_rules! value_types {
                 match self {
                     Self::String(_) => false,
                     $(Self::$variant(value) => Collection::is_void(value),)*
+                }
+            }
+
+            #[inline]
+            pub(crate) fn features(&self) -> Features {
+                match self {
+                    Self::String(_) => Features::default(),
+                    $(Self::$variant(value) => Collection::features(value),)*
                 }
             }
 

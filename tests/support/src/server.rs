@@ -133,6 +133,14 @@ impl Server {
         prlimit(pid, Resource::Nofile, limits).expect("a limit can be lowered");
     }
 
+    /// Makes the process's writes fail past so many bytes of a file, as on a full disk, or no longer.
+    #[track_caller]
+    pub fn limit_file_size(&self, bytes: Option<u64>) {
+        let (pid, limits) =
+            (Pid::from_child(&self.child), Rlimit { current: bytes, maximum: None });
+        prlimit(Some(pid), Resource::Fsize, limits).expect("a soft limit can be changed");
+    }
+
     pub fn is_running(&mut self) -> bool {
         matches!(self.child.try_wait(), Ok(None))
     }

@@ -79,6 +79,34 @@ impl Syntax for SomeOf {
     }
 }
 
+/// What a signal stands for.
+pub struct ShutdownOptions;
+
+impl ShutdownOptions {
+    const WORDS: SomeOf = SomeOf(&["default", "save", "nosave", "now", "force"]);
+}
+
+impl Syntax for ShutdownOptions {
+    type Value = Vec<&'static str>;
+    const TAKES_LIST: bool = true;
+
+    fn parse(&self, words: &[&[u8]]) -> Parsed<Self::Value> {
+        let options = Self::WORDS.parse(words)?;
+        if options.contains(&"save") && options.contains(&"nosave") {
+            return Err("shutdown options SAVE and NOSAVE can't be used simultaneously".into());
+        }
+        Ok(options)
+    }
+
+    fn show(&self, value: &Self::Value) -> Shown {
+        Self::WORDS.show(value)
+    }
+
+    fn describe(&self) -> String {
+        Self::WORDS.describe()
+    }
+}
+
 macro_rules! choices {
     ($(#[$doc:meta])* $name:ident { $($variant:ident = $word:literal,)* }) => {
         $(#[$doc])*

@@ -85,3 +85,26 @@ impl Syntax for Path {
         "a path".into()
     }
 }
+
+/// A name within a directory, for the setting that is named here.
+pub struct FileName(pub &'static str);
+
+impl Syntax for FileName {
+    type Value = PathBuf;
+
+    fn parse(&self, words: &[&[u8]]) -> Parsed<PathBuf> {
+        let name = single(words)?;
+        if name.contains(&b'/') || name.contains(&b'\\') || matches!(name, b"." | b"..") {
+            return Err(format!("{} can't be a path, just a filename", self.0));
+        }
+        Path.parse(words)
+    }
+
+    fn show(&self, value: &PathBuf) -> Shown {
+        Path.show(value)
+    }
+
+    fn describe(&self) -> String {
+        "a file name".into()
+    }
+}

@@ -10,7 +10,7 @@ const REDIS_NAMES: &str = include_str!("redis-names.txt");
 /// A valid value other than the default.
 fn other_value(row: &Setting) -> String {
     let listed = row.values();
-    let guesses = ["1", "2", "300", "2mb", "KEA", "1 1", "1 1 1", "normal 1 1 1"];
+    let guesses = ["1", "2", "300", "2mb", "KEA", "1 1", "1 1 1", "force", "normal 1 1 1"];
     let is_other = |value: &&str| match start(&[&format!("--{}", row.name), value], &[]) {
         Ok(accepted) => row.text(&accepted.settings) != row.text(&Settings::default()),
         Err(error) => error.contains("is accepted, because"),
@@ -72,7 +72,8 @@ fn passwords_are_marked_secret() {
 fn the_annotated_file_gives_the_defaults() {
     let accepted = load(manual::annotated_file()).unwrap();
     assert_eq!((&accepted.settings, accepted.notices), (&Settings::default(), vec![]));
-    assert_eq!(get(&accepted.settings, &["bind", "save"]), ["bind=127.0.0.1 -::1", "save="]);
+    let defaults = ["bind=127.0.0.1 -::1", "save=3600 1 300 100 60 10000"];
+    assert_eq!(get(&accepted.settings, &["bind", "save"]), defaults);
 }
 
 #[test]

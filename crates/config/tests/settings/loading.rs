@@ -31,9 +31,17 @@ fn errors_give_the_place_and_the_cure_but_no_password() {
 
 #[test]
 fn only_the_last_value_is_refused() {
-    let files: [(_, &[u8]); 1] = [("a.conf", b"save 900 1\nsave 60 10000\n")];
-    assert!(start(&["a.conf"], &files).unwrap_err().starts_with("a.conf:2: save: only \"\""));
-    assert!(start(&["a.conf", "--save", ""], &files).is_ok());
+    let files: [(_, &[u8]); 1] = [("a.conf", b"aclfile a\naclfile b\n")];
+    assert!(start(&["a.conf"], &files).unwrap_err().starts_with("a.conf:2: aclfile: only \"\""));
+    assert!(start(&["a.conf", "--aclfile", ""], &files).is_ok());
+}
+
+#[test]
+fn save_lines_replace_the_default_and_add_up() {
+    let points = |text| load(text).unwrap().settings.save;
+    assert_eq!(points("save 900 1\nsave 60 10000\n"), [(900, 1), (60, 10000)]);
+    assert_eq!(points("save 900 1\nsave \"\"\nsave 5 2\n"), [(5, 2)]);
+    assert_eq!(points("save 900 1\nsave \"\"\n"), []);
 }
 
 #[test]

@@ -48,7 +48,7 @@ fn an_included_value_is_overridden_but_not_copied() {
 #[test]
 fn a_file_edited_since_the_start_keeps_unknown_lines_and_loses_bad_values() {
     let new = Settings::default().rewrite(b"what \"is\nport x\nsave 1 1\nthis 1\n");
-    assert_eq!(new, b"what \"is\nport 6379\nsave \"\"\nthis 1\n");
+    assert_eq!(new, b"what \"is\nport 6379\nsave 3600 1 300 100 60 10000\nthis 1\n");
 }
 
 #[test]

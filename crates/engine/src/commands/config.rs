@@ -1,4 +1,4 @@
-//! CONFIG and SHUTDOWN.
+//! CONFIG.
 
 use std::sync::Arc;
 
@@ -6,12 +6,11 @@ use slotwise_commands::prelude::*;
 use slotwise_config::{Accepted, SetError};
 use slotwise_store::ShardStats;
 
-use crate::client::Ending;
 use crate::exec::{Exec, Local};
 use crate::journal::Milestone;
 use crate::registry::{Declaration, Handler, declare};
 
-pub(super) const COMMANDS: &[Declaration] = &[CONFIG, GET, SET, RESETSTAT, REWRITE, SHUTDOWN];
+pub(super) const COMMANDS: &[Declaration] = &[CONFIG, GET, SET, RESETSTAT, REWRITE];
 
 const OPERATOR: u32 = ADMIN | NOSCRIPT | LOADING | STALE;
 const ON_ALL_NODES: &[&str] = &["request_policy:all_nodes", "response_policy:all_succeeded"];
@@ -82,40 +81,5 @@ fn rewrite(local: &mut Local<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result
         .ok_or(Error::new("ERR The server is running without a config file"))?
         .map_err(|error| Error::text(format_args!("ERR Rewriting config file: {error}")))?;
     reply.ok();
-    Ok(())
-}
-
-const SHUTDOWN: Declaration = declare("shutdown", -1, Handler::Settled(shutdown))
-    .flags(OPERATOR | NO_MULTI | ALLOW_BUSY)
-    .docs("1.0.0", "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]", "Stops the server.");
-
-fn shutdown(local: &mut Local<'_>, args: &mut Args<'_>, _: &mut Reply) -> Result<()> {
-    let (mut nosave, mut save, mut force, mut now, mut abort) = Default::default();
-    while let Some(word) = args.keyword() {
-        *match word.as_str() {
-            "NOSAVE" => &mut nosave,
-            "SAVE" => &mut save,
-            "FORCE" => &mut force,
-            "NOW" => &mut now,
-            "ABORT" => &mut abort,
-            _ => return Err(Error::SYNTAX),
-        } = true;
-    }
-    if (save && nosave) || (abort && (save || nosave || force || now)) {
-        return Err(Error::SYNTAX);
-    }
-    if abort {
-        return Err(Error::new("ERR No shutdown in progress."));
-    }
-    if local.core.shared.is_busy() && !nosave {
-        return Err(local.core.shared.busy_scripts.error());
-    }
-    if save && !force {
-        log::warn!("SHUTDOWN SAVE was refused: slotwise keeps data in memory only");
-        return Err(Error::new("ERR Errors trying to SHUTDOWN. Check logs."));
-    }
-    log::info!("Shutting down, as a client asked");
-    local.core.end(local.connection(), Ending::AfterOutput);
-    local.core.shared.system.shut_down();
     Ok(())
 }

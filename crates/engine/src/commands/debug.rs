@@ -5,9 +5,10 @@ use std::time::Duration;
 use slotwise_commands::prelude::*;
 
 use crate::exec::Exec;
+use crate::loading::RELOAD;
 use crate::registry::{Declaration, Handler, declare};
 
-pub(super) const COMMANDS: &[Declaration] = &[DEBUG, SLEEP, SET_ACTIVE_EXPIRE];
+pub(super) const COMMANDS: &[Declaration] = &[DEBUG, RELOAD, SLEEP, SET_ACTIVE_EXPIRE];
 
 /// The flags of DEBUG and of each of its subcommands.
 pub(crate) const DEBUGGING: u32 = ADMIN | NOSCRIPT | LOADING | STALE | PROTECTED;

@@ -11,12 +11,13 @@ mod info;
 mod server;
 
 pub(crate) use client::{OWN, on_or_off};
+pub(crate) use debug::DEBUGGING;
 pub use docs::command_page;
 pub(crate) use help::help_for;
 use slotwise_commands::{Family, Group};
 
 use crate::registry::Handler;
-use crate::{pubsub, scripting, tracking, transaction};
+use crate::{pubsub, saving, scripting, tracking, transaction};
 
 pub(crate) const FAMILIES: &[Family<Handler>] = &[
     Family {
@@ -30,6 +31,7 @@ pub(crate) const FAMILIES: &[Family<Handler>] = &[
             config::COMMANDS,
             debug::COMMANDS,
             &[info::INFO],
+            saving::COMMANDS,
             server::COMMANDS,
         ],
     },

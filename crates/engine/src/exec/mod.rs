@@ -148,6 +148,7 @@ impl Core {
         if batch.is_journaled || !bench.scribe.records.is_empty() {
             std::mem::swap(&mut bench.scribe.records, &mut part.records);
         }
+        self.shared.saving.post_changes(self.id, bench.keys.changes.count);
         while let (Some(stamp), Some(shard), Some(observers)) =
             (bench.stamps.pop(), bench.keys.detach(), bench.observers.pop())
         {

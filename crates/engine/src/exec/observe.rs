@@ -45,7 +45,11 @@ impl Exec<'_> {
         for change in changes.iter() {
             match change {
                 Change::Key(change) => self.key_changed(change),
-                Change::Flushed(db) => self.dbs_replaced(|other| db.is_none_or(|db| db == other)),
+                Change::Flushed(Some(db)) => self.dbs_replaced(|other| other == db),
+                Change::Flushed(None) => {
+                    self.dbs_replaced(|_| true);
+                    self.flushed_all();
+                }
                 Change::Swapped(a, b) => self.dbs_replaced(|other| other == a || other == b),
             }
         }

@@ -41,6 +41,11 @@ impl Planner<'_> {
         if !self.core.gate.is_open() && !self.passes_closed_gate(entry) {
             return Err(Planned::NotYet);
         }
+        if self.core.shared.restrictions.any()
+            && !self.passes_restrictions(entry).map_err(|error| self.refuse(Some(entry), error))?
+        {
+            return Err(Planned::NotYet);
+        }
         if self.core.policy.writes_paused_until > self.core.now && self.pause(entry) {
             return Err(Planned::NotYet);
         }

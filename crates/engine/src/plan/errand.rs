@@ -61,7 +61,11 @@ impl Core {
 
     /// When this core's shard next needs upkeep. While writes are paused, it gets none.
     pub(crate) fn upkeep_due(&self) -> UnixMillis {
-        if self.rounds.upkeep_in_flight || !self.gate.is_open() || !self.policy.expires_actively {
+        if self.rounds.upkeep_in_flight
+            || !self.gate.is_open()
+            || self.shared.is_loading()
+            || !self.policy.expires_actively
+        {
             return UnixMillis::NEVER;
         }
         self.shared.docks[self.id.index()].next_due().max(self.policy.writes_paused_until)

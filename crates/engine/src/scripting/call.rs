@@ -144,6 +144,9 @@ fn call(
     if form.read_only && declares_no_writes == Some(false) {
         return Err(Error::new("ERR Can not execute a script with write flag using *_ro command."));
     }
+    if declares_no_writes == Some(false) {
+        exec.core.check_disk_for_script()?;
+    }
     let (narrow, counters) = (is_narrow(profile, settings), &exec.core.stats().core);
     if narrow { &counters.narrow_scripts } else { &counters.wide_scripts }.add(1);
     let job = Job {

@@ -30,6 +30,17 @@ impl Exec<'_> {
         self.with_vm(|exec, vm| vm.load_library(source, replace, &mut Run::new(exec, None)))
             .map_err(error_of)
     }
+
+    /// Adds a library from a snapshot.
+    pub fn install_library(&mut self, source: &[u8], replace: bool) -> Result<()> {
+        let library = self.load_library(source, replace)?;
+        self.core.shared.catalog.install(vec![library], Collision::Replace).map_err(error_of)
+    }
+
+    pub fn flush_libraries(&mut self) {
+        self.core.shared.catalog.flush_libraries();
+        self.tidy_all_scripts();
+    }
 }
 
 /// Redis quotes the subcommand as it was typed; in lower case is how clients send it.
@@ -82,8 +93,7 @@ fn flush(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<
     if !is_flush_mode(args) {
         return Err(Error::new("ERR FUNCTION FLUSH only supports SYNC|ASYNC option"));
     }
-    exec.core.shared.catalog.flush_libraries();
-    exec.tidy_all_scripts();
+    exec.flush_libraries();
     reply.ok();
     Ok(())
 }

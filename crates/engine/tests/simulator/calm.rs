@@ -64,7 +64,7 @@ impl Calm {
 
     /// Returns whether anything was left to do.
     fn step(&mut self) -> bool {
-        let mut worked = false;
+        let mut worked = self.host.files.step();
         for (core, inbox) in self.cores.iter_mut().zip(&self.host.inboxes) {
             let mut is_due = core.next_tick() <= self.host.now();
             while let Some((SocketId(client), mut output)) = self.sends.0.pop() {

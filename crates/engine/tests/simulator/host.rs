@@ -2,7 +2,8 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
-use std::io;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 use std::rc::Weak;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI64;
@@ -10,9 +11,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use slotwise_config::Settings;
-use slotwise_engine::{Core, Identity, Message, Peer, Shared, SocketId, System, Usage};
+use slotwise_engine::{Core, Identity, Message, Peer, Shared, Snapshot, SocketId, System, Usage};
 use slotwise_store::{Garbage, ShardId, UnixMillis};
 
+use crate::files::Files;
 use crate::world::World;
 
 /// Microseconds since the Unix epoch. No two events have the same, so they also give the order.
@@ -39,6 +41,7 @@ pub struct Host {
     /// For each core, the messages on their way to it, and when each was sent.
     pub inboxes: Vec<Mutex<VecDeque<(Moment, Message)>>>,
     pub order: Mutex<Vec<Place>>,
+    pub files: Files,
     identity: Identity,
 }
 
@@ -50,9 +53,10 @@ impl Host {
             clock: START.into(),
             inboxes,
             order: Mutex::default(),
+            files: Files::default(),
             identity: Identity::default(),
         });
-        let shared = Shared::new(settings, shards, host.clone());
+        let shared = Shared::new(Settings { save: Vec::new(), ..settings }, shards, host.clone());
         let core = |id| Core::new(shared.clone(), ShardId::new(id), seed ^ id as u64);
         (host, (0..shards).map(core).collect())
     }
@@ -88,6 +92,7 @@ impl System for Host {
     }
 
     fn sleep(&self, duration: std::time::Duration) {
+        self.files.step();
         self.clock.fetch_add(duration.as_micros() as i64, Relaxed);
     }
 
@@ -108,6 +113,14 @@ impl System for Host {
 
     fn rewrite_settings(&self, _: &Settings) -> Option<io::Result<()>> {
         None
+    }
+
+    fn write_snapshot(&self, snapshot: Snapshot, path: PathBuf, _: &Settings) {
+        self.files.begin(snapshot, path, self.now());
+    }
+
+    fn open(&self, path: &Path) -> io::Result<Box<dyn Read>> {
+        Ok(Box::new(io::Cursor::new(self.files.read(path)?)))
     }
 
     fn identity(&self) -> &Identity {

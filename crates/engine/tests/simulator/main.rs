@@ -6,11 +6,13 @@
 mod allocations;
 mod calm;
 mod client;
+mod files;
 mod histories;
 mod host;
 mod invariants;
 mod remote;
 mod serial;
+mod snapshots;
 mod world;
 
 use std::ops::Range;

@@ -46,7 +46,8 @@ struct Replay<'a> {
     log: Vec<(usize, usize)>,
 }
 
-pub fn check(history: &History) {
+/// Gives the server that replayed it.
+pub fn check(history: &History) -> Calm {
     let count = history.clients.len();
     let mut replay = Replay {
         clients: &history.clients,
@@ -65,6 +66,7 @@ pub fn check(history: &History) {
     }
     replay.end_waits(|_, _| true);
     (0..count).for_each(|client| replay.check_complete(client));
+    replay.server
 }
 
 impl Replay<'_> {

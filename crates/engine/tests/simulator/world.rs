@@ -38,6 +38,8 @@ enum Action {
     Write(usize),
     Read(usize),
     Leave(usize),
+    // Of the disk.
+    Store,
 }
 
 pub struct World {
@@ -77,6 +79,10 @@ impl World {
         });
         INTERRUPTER.set(Rc::downgrade(&world));
         world
+    }
+
+    pub fn host(&self) -> &Host {
+        &self.host
     }
 
     pub fn rng(&self) -> RefMut<'_, Rng> {
@@ -181,6 +187,9 @@ impl World {
                 actions.resize(actions.len() + self.speeds.borrow()[index], Action::Turn(index));
             }
         }
+        if self.host.files.has_work() {
+            actions.push(Action::Store);
+        }
         for (index, client) in connected.iter().enumerate() {
             if client.leaves_at.is_some_and(|at| at <= now) {
                 actions.extend([Action::Leave(index); 4]);
@@ -213,6 +222,7 @@ impl World {
             Action::Write(index) => self.client(index).write(&mut self.rng(), moment),
             Action::Read(index) => self.client(index).read(&mut self.rng(), moment),
             Action::Leave(index) => self.client(index).leave(moment),
+            Action::Store => _ = self.host.files.step(),
             Action::Connect(core) => self.connect_next(&mut self.cores[core].borrow_mut()),
         }
     }

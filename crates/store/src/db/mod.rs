@@ -16,6 +16,7 @@ use entry::{Entries, earliest};
 pub(crate) use slab::Handle;
 use timers::Timers;
 
+use crate::stream::Features;
 use crate::{Dict, UnixMillis, Value, hash_bytes};
 
 pub(crate) struct Db {
@@ -28,6 +29,7 @@ pub(crate) struct Db {
     volatile: usize,
     deadline_sum: i128,
     pub(crate) with_expiring_members: usize,
+    pub(crate) features: Features,
     capture: Option<Box<Capture>>,
 }
 
@@ -45,6 +47,7 @@ impl Db {
             volatile: 0,
             deadline_sum: 0,
             with_expiring_members: 0,
+            features: Features::default(),
             capture: None,
         }
     }
@@ -215,7 +218,10 @@ impl Db {
     fn create(&mut self, key: &[u8], content: Content<'_>, deadline: Option<UnixMillis>) -> Handle {
         let due = match &content {
             Content::Inline(_) => deadline,
-            Content::Value(value) => earliest(deadline, value.next_deadline()),
+            Content::Value(value) => {
+                self.features = self.features.replace(Features::default(), value.features());
+                earliest(deadline, value.next_deadline())
+            }
         };
         let handle = self.entries.create(key, content, due.is_some());
         self.outside_bytes += self.entries.get(handle).outside_bytes(Value::heap_bytes);
@@ -236,7 +242,9 @@ impl Db {
             self.count_members(handle, false);
             self.timers.remove(position, &mut self.entries);
         }
-        self.entries.destroy(handle)
+        self.entries.destroy(handle).inspect(|value| {
+            self.features = self.features.replace(value.features(), Features::default());
+        })
     }
 
     fn relocate(&mut self, hash: u64, handle: Handle, timed: bool) -> Handle {

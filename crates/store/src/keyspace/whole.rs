@@ -2,6 +2,7 @@
 
 use super::{Garbage, Item, Keyspace};
 use crate::db::Db;
+use crate::stream::Features;
 use crate::{DbSize, ShardId};
 
 /// A SCAN cursor is a shard's number above a cursor into its dict.
@@ -26,6 +27,7 @@ impl Keyspace {
             volatile: sum.volatile + db.deadlines().0,
             deadline_sum: sum.deadline_sum + db.deadlines().1,
             with_expiring_members: sum.with_expiring_members + db.with_expiring_members,
+            features: sum.features.replace(Features::default(), db.features),
         })
     }
 

@@ -5,6 +5,7 @@ use std::ops::{Deref, DerefMut};
 
 use super::KeyMut;
 use crate::hash::Hash;
+use crate::stream::Features;
 use crate::value::MEMBERS_EXPIRED;
 use crate::{Event, Stored, UnixMillis, WrongType};
 
@@ -13,6 +14,7 @@ use crate::{Event, Stored, UnixMillis, WrongType};
 pub struct Write<'a, T: Stored> {
     key: KeyMut<'a>,
     bytes_before: usize,
+    features_before: Features,
     deadline_before: Option<UnixMillis>,
     /// The key was created for this guard, and nobody has been told yet.
     fresh: bool,
@@ -24,7 +26,15 @@ impl<'a, T: Stored> Write<'a, T> {
     pub(super) fn new(key: KeyMut<'a>, fresh: bool) -> Result<Self, WrongType> {
         let value: &T = key.item().ok_or(WrongType)?.collection()?;
         let (bytes_before, deadline_before) = (value.heap_bytes(), value.next_deadline());
-        Ok(Self { key, bytes_before, deadline_before, fresh, collection: PhantomData })
+        let features_before = value.features();
+        Ok(Self {
+            key,
+            bytes_before,
+            features_before,
+            deadline_before,
+            fresh,
+            collection: PhantomData,
+        })
     }
 
     /// The name of its key.
@@ -133,7 +143,11 @@ impl<T: Stored> Drop for Write<'_, T> {
     fn drop(&mut self) {
         let value: &T = self;
         let (bytes, deadline, void) = (value.heap_bytes(), value.next_deadline(), value.is_void());
-        self.key.db().resized(self.bytes_before, bytes);
+        let (features, db) = (value.features(), self.key.db());
+        db.resized(self.bytes_before, bytes);
+        if features != self.features_before {
+            db.features = db.features.replace(self.features_before, features);
+        }
         if void {
             self.key.delete();
             if !self.fresh {

@@ -2,6 +2,7 @@
 //!
 //! Unlike other collections, a stream keeps its key when it is empty.
 
+mod features;
 mod group;
 mod id;
 mod log;
@@ -13,6 +14,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::ops::{Deref, DerefMut};
 
+pub use features::Features;
 pub use group::{Consumer, ConsumerName, Group, Pending};
 pub use id::{IdText, StreamId};
 pub use log::{Log, MAX_ENTRY_BYTES, NodeLimits, Threshold, Trim, payload_len};
@@ -48,8 +50,30 @@ pub struct Stream(Box<Parts>);
 struct Parts {
     log: Log,
     groups: BTreeMap<Box<[u8]>, Group>,
+    totals: Totals,
+}
+
+/// Sums over the groups.
+#[derive(Clone, Debug, Default)]
+struct Totals {
     /// What the groups and their names point to.
-    group_bytes: usize,
+    bytes: usize,
+    consumers: usize,
+    released: usize,
+}
+
+impl Totals {
+    fn add(&mut self, group: &Group) {
+        self.bytes += group.heap_bytes();
+        self.consumers += group.consumers().len();
+        self.released += group.released_len();
+    }
+
+    fn remove(&mut self, group: &Group) {
+        self.bytes -= group.heap_bytes();
+        self.consumers -= group.consumers().len();
+        self.released -= group.released_len();
+    }
 }
 
 impl Stream {
@@ -68,8 +92,8 @@ impl Stream {
     }
 
     pub fn group_mut(&mut self, name: &[u8]) -> Option<GroupMut<'_>> {
-        let Parts { log, groups, group_bytes } = &mut *self.0;
-        Some(GroupMut::new(groups.get_mut(name)?, log, group_bytes))
+        let Parts { log, groups, totals } = &mut *self.0;
+        Some(GroupMut::new(groups.get_mut(name)?, log, totals))
     }
 
     /// In the order of their names.
@@ -82,21 +106,22 @@ impl Stream {
         let new = self.group(name).is_none();
         if new {
             self.0.groups.entry(name.into()).or_default().progress = progress;
-            self.0.group_bytes += alloc_size(name.len());
+            self.0.totals.bytes += alloc_size(name.len());
         }
         new
     }
 
     pub fn remove_group(&mut self, name: &[u8]) -> bool {
         let Some(group) = self.0.groups.remove(name) else { return false };
-        self.0.group_bytes -= alloc_size(name.len()) + group.heap_bytes();
+        self.0.totals.bytes -= alloc_size(name.len());
+        self.0.totals.remove(&group);
         true
     }
 
     /// Deletes an entry. The groups are consulted even if there is no such entry.
     pub fn delete(&mut self, id: StreamId, references: References) -> Deletion {
-        let Parts { log, groups, group_bytes } = &mut *self.0;
-        if settle(groups, group_bytes, id, references) != Verdict::Delete {
+        let Parts { log, groups, totals } = &mut *self.0;
+        if settle(groups, totals, id, references) != Verdict::Delete {
             Deletion::StillReferenced
         } else if log.delete(id) {
             Deletion::Deleted
@@ -107,11 +132,11 @@ impl Stream {
 
     /// Removes old entries, and returns how many.
     pub fn trim(&mut self, trim: Trim, references: References) -> usize {
-        let Parts { log, groups, group_bytes } = &mut *self.0;
+        let Parts { log, groups, totals } = &mut *self.0;
         if references == References::Keep || groups.is_empty() {
             return log.trim(trim, None);
         }
-        log.trim(trim, Some(&mut |id| settle(groups, group_bytes, id, references)))
+        log.trim(trim, Some(&mut |id| settle(groups, totals, id, references)))
     }
 
     fn fixed_bytes(&self) -> usize {
@@ -122,7 +147,7 @@ impl Stream {
 /// Deals with the groups' references to an entry that is about to be deleted.
 fn settle(
     groups: &mut BTreeMap<Box<[u8]>, Group>,
-    group_bytes: &mut usize,
+    totals: &mut Totals,
     id: StreamId,
     references: References,
 ) -> Verdict {
@@ -130,9 +155,9 @@ fn settle(
         References::Keep => {}
         References::Delete => {
             for group in groups.values_mut() {
-                *group_bytes -= group.heap_bytes();
+                totals.remove(group);
                 group.acknowledge(id);
-                *group_bytes += group.heap_bytes();
+                totals.add(group);
             }
         }
         References::Respect => {
@@ -152,13 +177,13 @@ fn settle(
 pub struct GroupMut<'a> {
     pub log: &'a Log,
     group: &'a mut Group,
-    group_bytes: &'a mut usize,
+    totals: &'a mut Totals,
 }
 
 impl<'a> GroupMut<'a> {
-    fn new(group: &'a mut Group, log: &'a Log, group_bytes: &'a mut usize) -> Self {
-        *group_bytes -= group.heap_bytes();
-        Self { log, group, group_bytes }
+    fn new(group: &'a mut Group, log: &'a Log, totals: &'a mut Totals) -> Self {
+        totals.remove(group);
+        Self { log, group, totals }
     }
 }
 
@@ -178,7 +203,7 @@ impl DerefMut for GroupMut<'_> {
 
 impl Drop for GroupMut<'_> {
     fn drop(&mut self) {
-        *self.group_bytes += self.group.heap_bytes();
+        self.totals.add(self.group);
     }
 }
 
@@ -191,7 +216,7 @@ impl Collection for Stream {
 
     #[inline]
     fn heap_bytes(&self) -> usize {
-        self.fixed_bytes() + self.log().heap_bytes() + self.0.group_bytes
+        self.fixed_bytes() + self.log().heap_bytes() + self.0.totals.bytes
     }
 
     fn renew(&mut self, sweep: &mut Sweep) -> bool {
@@ -201,6 +226,12 @@ impl Collection for Stream {
     fn recount(&self) -> usize {
         let groups = self.groups().map(|(name, group)| alloc_size(name.len()) + group.recount());
         self.fixed_bytes() + self.log().recount() + groups.sum::<usize>()
+    }
+
+    #[inline]
+    fn features(&self) -> Features {
+        let Totals { consumers, released, .. } = self.0.totals;
+        Features { consumers: (consumers > 0).into(), released_entries: (released > 0).into() }
     }
 
     fn is_void(&self) -> bool {

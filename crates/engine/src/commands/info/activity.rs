@@ -34,6 +34,7 @@ pub(super) fn stats(exec: &Exec<'_>, report: &mut Report) {
     report.field("pubsub_patterns", audience.topics(Kind::Pattern).len());
     report.field("pubsubshard_channels", audience.topics(Kind::ShardChannel).len());
     let readers = || exec.bench.observers.iter().map(|shard| &shard.readers);
+    report.field("latest_fork_usec", 0);
     report.field("tracking_total_keys", readers().map(|shard| shard.keys()).sum::<usize>());
     report.field("tracking_total_items", readers().map(|shard| shard.items()).sum::<usize>());
     report.field("tracking_total_prefixes", audience.topics(Kind::Prefix).len());

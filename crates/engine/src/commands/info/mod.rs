@@ -2,6 +2,7 @@
 //! field of Redis's that has no meaning here is left out.
 
 mod activity;
+mod persistence;
 mod state;
 
 use std::fmt::{Display, Write};
@@ -54,7 +55,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("Server", state::server),
     ("Clients", state::clients),
     ("Memory", state::memory),
-    ("Persistence", state::persistence),
+    ("Persistence", persistence::persistence),
     ("Stats", activity::stats),
     ("Replication", state::replication),
     ("CPU", activity::cpu),

@@ -94,19 +94,6 @@ pub(super) fn memory(exec: &Exec<'_>, report: &mut Report) {
     );
 }
 
-/// Clients wait for `loading:0` before they send anything.
-pub(super) fn persistence(_: &Exec<'_>, report: &mut Report) {
-    for name in [
-        "loading",
-        "async_loading",
-        "rdb_bgsave_in_progress",
-        "aof_enabled",
-        "aof_rewrite_in_progress",
-    ] {
-        report.field(name, 0);
-    }
-}
-
 pub(super) fn replication(_: &Exec<'_>, report: &mut Report) {
     report.field("role", "master");
     report.field("connected_slaves", 0);

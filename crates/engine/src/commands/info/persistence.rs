@@ -1,0 +1,43 @@
+//! INFO's section on snapshots and loading.
+
+use super::Report;
+use crate::exec::Exec;
+use crate::restrictions::Restriction;
+
+/// Clients wait for `loading:0` before they send anything.
+pub(super) fn persistence(exec: &Exec<'_>, report: &mut Report) {
+    let (shared, now) = (&exec.core.shared, exec.bench.keys.now());
+    let (is_loading, load) = (shared.is_loading(), *shared.loading.progress.lock());
+    let (done, keys) = shared.snapshots.running().map_or((0, 0), |spool| spool.progress());
+    let percent = 100.0 * done as f64 / keys.max(1) as f64;
+    report.field("loading", u8::from(is_loading));
+    report.field("async_loading", 0);
+    report.field("current_fork_perc", format_args!("{percent:.2}"));
+    report.field("current_save_keys_processed", done);
+    report.field("current_save_keys_total", keys);
+    report.field("rdb_changes_since_last_save", exec.unsaved_changes());
+    let status = shared.saving.status.lock();
+    let running_for = status.is_saving().then(|| now.since(status.started_at).max(0));
+    let seconds = |millis: Option<i64>| millis.map_or(-1, |millis| millis / 1000);
+    let has_failed = shared.restrictions.has(Restriction::SaveFailed);
+    report.field("rdb_bgsave_in_progress", u8::from(status.is_saving()));
+    report.field("rdb_last_save_time", status.saved_at.0 / 1000);
+    report.field("rdb_last_bgsave_status", if has_failed { "err" } else { "ok" });
+    report.field("rdb_last_bgsave_time_sec", seconds(status.last_millis));
+    report.field("rdb_current_bgsave_time_sec", seconds(running_for));
+    report.field("rdb_saves", status.saves);
+    report.field("rdb_saves_consecutive_failures", status.consecutive_failures);
+    drop(status);
+    report.field("rdb_last_load_keys_expired", load.keys_expired);
+    report.field("rdb_last_load_keys_loaded", load.keys_loaded);
+    report.field("aof_enabled", 0);
+    report.field("aof_rewrite_in_progress", 0);
+    if is_loading {
+        report.field("loading_start_time", load.started_at.0 / 1000);
+        report.field("loading_total_bytes", load.total_bytes);
+        report.field("loading_rdb_used_mem", load.writer_memory);
+        report.field("loading_loaded_bytes", load.loaded_bytes);
+        report.field("loading_loaded_perc", format_args!("{:.2}", load.percent()));
+        report.field("loading_eta_seconds", load.seconds_left(now));
+    }
+}

@@ -1,0 +1,110 @@
+//! States of the server in which some commands are refused or must wait. They share one word, so
+//! that planning tests for all of them at once.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use slotwise_commands::{Error, Flags, Result};
+
+use crate::Core;
+use crate::plan::Planner;
+use crate::registry::Entry;
+use crate::transaction::is_exec;
+
+/// How long a writer that is held back waits before it asks again.
+const HOLD_MILLIS: i64 = 1;
+
+pub(crate) const LOADING: Error = Error::new("LOADING Redis is loading the dataset in memory");
+const SAVE_FAILED: &str = "MISCONF Redis is configured to save RDB snapshots, but it's currently \
+    unable to persist to disk. Commands that may modify the data set are disabled, because this \
+    instance is configured to report errors during writes if RDB snapshotting fails \
+    (stop-writes-on-bgsave-error option). Please check the Redis logs for details about the RDB \
+    error.";
+const SAVE_FAILED_FOR_SCRIPT: &str = "MISCONF Redis is configured to save RDB snapshots, but it's \
+    currently unable to persist to disk. Writable scripts are blocked. Use 'no-writes' flag for \
+    read only scripts.";
+
+#[derive(Clone, Copy)]
+pub(crate) enum Restriction {
+    Loading = 1 << 0,
+    /// The last background save failed, and no save has succeeded since.
+    SaveFailed = 1 << 1,
+}
+
+/// The bits from this one up count the buffers that are holding writers back.
+const ONE_HOLD: u32 = 1 << 8;
+
+#[derive(Default)]
+pub(crate) struct Restrictions(AtomicU32);
+
+impl Restrictions {
+    #[inline]
+    pub fn any(&self) -> bool {
+        self.0.load(Ordering::Acquire) != 0
+    }
+
+    pub fn has(&self, restriction: Restriction) -> bool {
+        self.0.load(Ordering::Acquire) & restriction as u32 != 0
+    }
+
+    pub fn set(&self, restriction: Restriction, holds: bool) {
+        match holds {
+            true => self.0.fetch_or(restriction as u32, Ordering::AcqRel),
+            false => self.0.fetch_and(!(restriction as u32), Ordering::AcqRel),
+        };
+    }
+
+    /// Makes writers wait, unstamped, while a buffer `is_full`. `holds` is the buffer's own note.
+    pub fn hold_writers(&self, holds: &mut bool, is_full: bool) {
+        match (std::mem::replace(holds, is_full), is_full) {
+            (false, true) => _ = self.0.fetch_add(ONE_HOLD, Ordering::AcqRel),
+            (true, false) => _ = self.0.fetch_sub(ONE_HOLD, Ordering::AcqRel),
+            _ => {}
+        }
+    }
+
+    pub fn are_writers_held(&self) -> bool {
+        self.0.load(Ordering::Acquire) >= ONE_HOLD
+    }
+}
+
+impl Core {
+    /// The error for a write, if the disk has failed. A script asks before its first write.
+    pub(crate) fn disk_error(&self) -> Option<&'static str> {
+        let settings = &self.policy.settings;
+        let is_refused = self.shared.restrictions.has(Restriction::SaveFailed)
+            && settings.stop_writes_on_bgsave_error
+            && !settings.save.is_empty();
+        is_refused.then_some(SAVE_FAILED)
+    }
+
+    /// Refuses a script whose flags say that it may write, if the disk has failed.
+    pub(crate) fn check_disk_for_script(&self) -> Result<()> {
+        self.disk_error().map_or(Ok(()), |_| Err(Error::new(SAVE_FAILED_FOR_SCRIPT)))
+    }
+}
+
+impl Planner<'_> {
+    /// Refuses the command if a restriction says so. Gives `false` if its client was parked.
+    #[cold]
+    pub fn passes_restrictions(&mut self, entry: &Entry) -> Result<bool> {
+        let queued = self.session().transaction.as_ref().filter(|_| is_exec(entry));
+        let flags = queued.map_or(entry.flags, |transaction| transaction.flags());
+        // PING fails too, so that health checks notice.
+        if (flags.contains(Flags::WRITE) || entry.name == "ping")
+            && let Some(error) = self.core.disk_error()
+        {
+            return Err(Error::new(error));
+        }
+        let restrictions = &self.core.shared.restrictions;
+        if restrictions.has(Restriction::Loading) && !entry.flags.contains(Flags::LOADING) {
+            return Err(LOADING);
+        }
+        let must_wait = restrictions.are_writers_held()
+            && flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE);
+        if must_wait {
+            self.core[self.connection].paused = true;
+            self.core.set_alarm(self.connection, self.core.now.plus(HOLD_MILLIS));
+        }
+        Ok(!must_wait)
+    }
+}

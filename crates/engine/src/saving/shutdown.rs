@@ -1,0 +1,117 @@
+//! SHUTDOWN, and the signals that stand for it.
+//!
+//! The last save holds every shard and never gives them back, so no write is acknowledged that the
+//! file lacks. If it fails, the server goes on, unless it was forced.
+
+use std::time::Duration;
+
+use slotwise_commands::prelude::*;
+use slotwise_config::Settings;
+
+use crate::client::Ending;
+use crate::exec::{Exec, Local};
+use crate::registry::{Declaration, Entry, Handler, declare};
+use crate::{Core, Shared};
+
+pub(crate) const SHUTDOWN: Declaration = declare("shutdown", -1, Handler::Settled(shutdown))
+    .flags(ADMIN | NOSCRIPT | LOADING | STALE | NO_MULTI | ALLOW_BUSY)
+    .docs(
+        "1.0.0",
+        "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]",
+        "Stops the server, after a last snapshot if there are save points.",
+    );
+
+fn shutdown(local: &mut Local<'_>, args: &mut Args<'_>, _: &mut Reply) -> Result<()> {
+    let (mut nosave, mut save, mut force, mut now, mut abort) = Default::default();
+    while let Some(word) = args.keyword() {
+        *match word.as_str() {
+            "NOSAVE" => &mut nosave,
+            "SAVE" => &mut save,
+            "FORCE" => &mut force,
+            "NOW" => &mut now,
+            "ABORT" => &mut abort,
+            _ => return Err(Error::SYNTAX),
+        } = true;
+    }
+    if (save && nosave) || (abort && (save || nosave || force || now)) {
+        return Err(Error::SYNTAX);
+    }
+    let shared = local.core.shared.clone();
+    if abort {
+        return Err(Error::new("ERR No shutdown in progress."));
+    }
+    if shared.is_busy() && !nosave {
+        return Err(shared.busy_scripts.error());
+    }
+    log::info!("Shutting down, as a client asked");
+    if shared.needs_last_save(local.settings(), save, nosave) {
+        local.core.run_errand(&LAST_SAVE, *local.caller, force.then_some(&b"FORCE"[..]));
+        // The reply waits for the errand, which comes back only if it has failed.
+        return Err(Error::new("ERR Errors trying to SHUTDOWN. Check logs."));
+    }
+    local.core.end(local.connection(), Ending::AfterOutput);
+    shared.stop();
+    Ok(())
+}
+
+static LAST_SAVE: Entry = Entry::errand(
+    declare(
+        "last-save",
+        -1,
+        Handler::Ordered(|exec, args, _| last_save(exec, args.accept("FORCE"))),
+    )
+    .on_all_shards(),
+);
+
+static SIGNALLED: Entry =
+    Entry::errand(declare("signalled", 1, Handler::Ordered(signalled)).on_all_shards());
+
+fn signalled(exec: &mut Exec<'_>, _: &mut Args<'_>, _: &mut Reply) -> Result<()> {
+    exec.core.chore_done();
+    let request = exec.core.shared.saving.status.lock().stop_request.take();
+    request.map_or(Ok(()), |force| last_save(exec, force))
+}
+
+fn last_save(exec: &mut Exec<'_>, force: bool) -> Result<()> {
+    log::info!("Saving the last snapshot");
+    if !exec.save() && !force {
+        log::warn!("Not shutting down, since data would be lost; SHUTDOWN NOSAVE does so anyway");
+        return Ok(());
+    }
+    exec.core.shared.stop();
+    loop {
+        exec.core.shared.system.sleep(Duration::from_secs(1));
+    }
+}
+
+impl Shared {
+    /// Does what a signal asks for. `options` are those of `shutdown-on-sigterm` or its like.
+    pub fn shut_down(&self, options: &[&str]) {
+        let has = |option| options.contains(&option);
+        if self.needs_last_save(&self.settings(), has("save"), has("nosave")) {
+            self.saving.status.lock().stop_request = Some(has("force"));
+            self.stir();
+        } else {
+            self.stop();
+        }
+    }
+
+    /// Half of a loaded file must never replace the whole.
+    fn needs_last_save(&self, settings: &Settings, save: bool, nosave: bool) -> bool {
+        (save || !settings.save.is_empty()) && !nosave && !self.is_loading()
+    }
+
+    fn stop(&self) {
+        self.snapshots.running().inspect(|spool| spool.abandon());
+        self.system.shut_down();
+    }
+}
+
+impl Core {
+    /// The errand of the last save, if a signal has asked for it.
+    pub(crate) fn stop_chore(&self) -> Option<&'static Entry> {
+        let is_asked =
+            self.id.index() == 0 && self.shared.saving.status.lock().stop_request.is_some();
+        is_asked.then_some(&SIGNALLED)
+    }
+}

@@ -1,0 +1,89 @@
+//! What the bytes of a snapshot look like.
+
+use slotwise_rdb::{Checksum, Compression, Version, write};
+use slotwise_store::{DbSize, Item};
+
+use crate::REDIS_VERSION;
+use crate::exec::Exec;
+
+/// Appends a key's records. Each database of each shard has one of its own.
+pub(crate) type Encoder = Box<dyn FnMut(Item<'_>, &mut Vec<u8>) + Send>;
+
+/// The encoding of keys, which the shards do, and what goes around them, which the consumer does.
+pub(crate) trait Format: Send {
+    fn encoder(&self) -> Encoder;
+
+    /// All that comes before the keys.
+    fn head(&mut self) -> Vec<u8>;
+
+    /// Appends what says that keys of `db` follow. A snapshot returns to a database many times.
+    fn select(&mut self, db: usize, out: &mut Vec<u8>);
+
+    /// Sees every byte before the tail, in order.
+    fn passed(&mut self, _bytes: &[u8]) {}
+
+    fn tail(&mut self) -> Vec<u8> {
+        Vec::new()
+    }
+}
+
+struct Rdb {
+    head: Vec<u8>,
+    version: Version,
+    compression: Compression,
+    checksum: Option<Checksum>,
+    /// By database, until they have been announced.
+    sizes: Vec<Option<DbSize>>,
+}
+
+impl Exec<'_> {
+    /// RDB, for a snapshot of this instant. The command holds every shard.
+    pub fn rdb_format(&self, is_aof_base: bool) -> Box<dyn Format> {
+        let (keys, settings) = (&self.bench.keys, &self.core.policy.settings);
+        let sizes: Vec<_> = (0..keys.dbs_in_use()).map(|db| Some(keys.size(db))).collect();
+        let version = sizes.iter().flatten().map(Version::needed_for).max().unwrap_or_default();
+        let mut head = Vec::new();
+        write::header(&mut head, version);
+        write::aux(&mut head, "redis-ver", REDIS_VERSION);
+        write::aux(&mut head, "redis-bits", usize::BITS.to_string());
+        write::aux(&mut head, "ctime", (keys.now().0 / 1000).to_string());
+        write::aux(&mut head, "used-mem", self.used_memory().to_string());
+        write::aux(&mut head, "aof-base", if is_aof_base { "1" } else { "0" });
+        let catalog = &self.core.shared.catalog;
+        catalog.for_each_library(|library| write::function(&mut head, library.source()));
+        let compression = settings.rdbcompression.into();
+        let checksum = settings.rdbchecksum.then(Checksum::default);
+        Box::new(Rdb { head, version, compression, checksum, sizes })
+    }
+}
+
+impl Format for Rdb {
+    fn encoder(&self) -> Encoder {
+        let Self { version, compression, .. } = *self;
+        Box::new(move |item, out| {
+            let needed = write::item(out, item, compression);
+            debug_assert!(needed <= version, "the header's version is too old for a value");
+        })
+    }
+
+    fn head(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.head)
+    }
+
+    fn select(&mut self, db: usize, out: &mut Vec<u8>) {
+        write::select_db(out, db);
+        if let Some(size) = self.sizes[db].take() {
+            write::db_sizes(out, size.keys, size.volatile);
+        }
+    }
+
+    fn passed(&mut self, bytes: &[u8]) {
+        self.checksum.iter_mut().for_each(|checksum| checksum.update(bytes));
+    }
+
+    fn tail(&mut self) -> Vec<u8> {
+        let mut tail = Vec::new();
+        write::end(&mut tail, self.checksum);
+        tail
+    }
+}
