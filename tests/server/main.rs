@@ -6,6 +6,7 @@ mod blocking;
 mod busy_scripts;
 mod clients;
 mod collections;
+mod eviction;
 mod expiry;
 mod harness;
 mod introspection;

@@ -33,7 +33,6 @@ const FACILITY: OneOf<&str> = OneOf(&[
 const NO_ACL: &str = "slotwise has one user and no ACL rules";
 const NO_CLUSTER: &str = "slotwise has no cluster mode";
 const NO_DEFRAG: &str = "slotwise does not defragment memory";
-const NO_EVICTION: &str = "slotwise has no memory limit or eviction";
 const NO_FEATURE: &str = "slotwise lacks the feature";
 const NO_PERSISTENCE: &str = "slotwise keeps data in memory only";
 const NO_REPLICATION: &str = "slotwise has no replication";
@@ -286,23 +285,25 @@ settings! {
             "Large values that expire are freed in the background.";
         "lazyfree-lazy-eviction" => lazyfree_lazy_eviction: bool, YesNo, "no", Live, Works,
             "Large values that are evicted are freed in the background.";
-        "maxmemory" => maxmemory: Budget, SizeOrPercent, "0", Live, Refused(NO_EVICTION),
-            "Memory for data, in bytes or as a share of the machine's; 0 is no limit.";
+        "maxmemory" => maxmemory: Budget, SizeOrPercent, "0", Live, Works,
+            "Memory for data and connections, in bytes or as a share of the cgroup's limit or of \
+             RAM; 0 is no limit.";
         "maxmemory-policy" => maxmemory_policy: EvictionPolicy,
-            OneOf(EvictionPolicy::ALL), "noeviction", Live, Refused(NO_EVICTION),
+            OneOf(EvictionPolicy::ALL), "noeviction", Live, Works,
             "Which keys go when memory is full.";
         "maxmemory-clients" => maxmemory_clients: Budget,
-            SizeOrPercent, "0", Live, Refused(NO_EVICTION),
+            SizeOrPercent, "0", Live, Works,
             "Memory for all connections' buffers, in bytes or as a share of maxmemory; 0 is no \
              limit.";
-        "maxmemory-samples", Int(1, 64), "5", Live, NoEffect(NO_EVICTION),
+        "maxmemory-samples" => maxmemory_samples: usize, Int(1, 64), "5", Live, Works,
             "Keys compared for each eviction.";
-        "maxmemory-eviction-tenacity", Int(0, 100), "10", Live, NoEffect(NO_EVICTION),
-            "How long eviction may run at a stretch.";
-        "lfu-log-factor", Int(0, INT), "10", Live, NoEffect(NO_EVICTION),
+        "maxmemory-eviction-tenacity" => maxmemory_eviction_tenacity: u8,
+            Int(0, 100), "10", Live, Works,
+            "How long eviction may run at a stretch: 10 is half a millisecond, and 100 has no end.";
+        "lfu-log-factor" => lfu_log_factor: u64, Int(0, INT), "10", Live, Works,
             "How slowly a key's use counter rises.";
-        "lfu-decay-time", Int(0, INT), "1", Live, NoEffect(NO_EVICTION),
-            "Minutes in which an idle key's use counter drops by one.";
+        "lfu-decay-time" => lfu_decay_time: u64, Int(0, INT), "1", Live, Works,
+            "Minutes in which an idle key's use counter drops by one; 0 is never.";
         "activedefrag", YesNo, "no", Live, NoEffect(NO_DEFRAG),
             "Moves values to give memory back.";
         "active-defrag-ignore-bytes", Size(1, SIZE), "100mb", Live, NoEffect(NO_DEFRAG),

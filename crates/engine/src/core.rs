@@ -11,7 +11,7 @@ use slotwise_resp::Reply;
 use slotwise_store::{ShardId, UnixMillis};
 
 use crate::chores::Chores;
-use crate::client::{Client, Connection};
+use crate::client::{Client, ClientHandle, Connection};
 use crate::exec::Workbench;
 use crate::message::{Body, Delivery, Job};
 use crate::order::Gate;
@@ -35,6 +35,8 @@ pub struct Core {
     pub(crate) clients: Slab<Client>,
     /// Clients with input that can be planned now.
     pub(crate) plannable: VecDeque<Connection>,
+    /// Clients whose next command waits for eviction to catch up.
+    pub(crate) awaiting_room: Vec<ClientHandle>,
     /// Clients that may have output to send, or need closing.
     pub(crate) touched: Vec<Connection>,
     /// When blocked or paused clients next need attention.
@@ -71,6 +73,7 @@ impl Core {
             now: shared.system.now(),
             clients: Slab::new(),
             plannable: VecDeque::new(),
+            awaiting_room: Vec::new(),
             touched: Vec::new(),
             alarms: BTreeSet::new(),
             next_idle_check: UnixMillis(0),
@@ -148,7 +151,11 @@ impl Core {
             return UnixMillis(0);
         }
         let alarm = self.alarms.first().map_or(UnixMillis::NEVER, |(at, _)| *at);
-        alarm.min(self.upkeep_due()).min(self.chores_due()).min(self.idle_check_due())
+        alarm
+            .min(self.upkeep_due())
+            .min(self.eviction_due())
+            .min(self.chores_due())
+            .min(self.idle_check_due())
     }
 
     #[inline]

@@ -42,6 +42,14 @@ pub(crate) struct Ledger {
     pub clients: Total,
 }
 
+impl Ledger {
+    /// `used_memory`, as of when each shard was last posted.
+    #[inline]
+    pub fn used(&self) -> usize {
+        self.startup + self.dataset.get() + self.clients.get()
+    }
+}
+
 impl Exec<'_> {
     /// `used_memory`, to the byte. The command holds every shard.
     pub fn used_memory(&self) -> usize {

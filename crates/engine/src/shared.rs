@@ -12,6 +12,8 @@ use slotwise_store::{ShardId, SlotMap, UnixMillis};
 
 use crate::blocking::BlockedClients;
 use crate::client::{Card, ClientId};
+use crate::eviction::{Eviction, MemoryLimits};
+use crate::hotkeys::Survey;
 use crate::ledger::Ledger;
 use crate::loading::Loading;
 use crate::message::Body;
@@ -36,6 +38,8 @@ pub(crate) struct Policy {
     pub all_paused_until: UnixMillis,
     /// DEBUG SET-ACTIVE-EXPIRE.
     pub expires_actively: bool,
+    pub memory_limits: MemoryLimits,
+    pub hotkeys: Option<Arc<Survey>>,
 }
 
 pub struct Shared {
@@ -55,6 +59,7 @@ pub struct Shared {
     pub(crate) stage: CachePadded<Mutex<Stage>>,
     pub(crate) docks: Vec<CachePadded<Dock>>,
     pub(crate) ledger: CachePadded<Ledger>,
+    pub(crate) eviction: CachePadded<Eviction>,
     pub(crate) clients: CachePadded<Mutex<Roster>>,
     pub(crate) blocked: CachePadded<BlockedClients>,
     pub(crate) audience: CachePadded<RwLock<Audience>>,
@@ -77,6 +82,8 @@ impl Shared {
     pub fn new(settings: Settings, shards: usize, system: Arc<dyn System>) -> Arc<Self> {
         let map = SlotMap::new(shards);
         let policy = Policy {
+            memory_limits: MemoryLimits::of(&settings, &*system),
+            hotkeys: None,
             settings: Arc::new(settings),
             writes_paused_until: UnixMillis(0),
             all_paused_until: UnixMillis(0),
@@ -99,6 +106,7 @@ impl Shared {
             sequencer: Mutex::new(Sequencer::new(map)).into(),
             stage: CachePadded::default(),
             docks: map.shards().map(|shard| Dock::new(shard).into()).collect(),
+            eviction: Eviction::new(shards).into(),
             clients: CachePadded::default(),
             blocked: CachePadded::default(),
             audience: CachePadded::default(),

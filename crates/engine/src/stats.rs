@@ -67,6 +67,7 @@ counters!(CoreCounters {
     error_replies,
     query_limit_disconnections,
     output_limit_disconnections,
+    evicted_clients,
     /// Keys and values handed over to be freed in the background.
     lazily_freed,
     rounds,

@@ -57,6 +57,11 @@ pub trait System: Send + Sync {
 
     fn usage(&self) -> Usage;
 
+    /// The most memory that the process may have, of which `maxmemory` can be a share.
+    fn memory_ceiling(&self) -> usize {
+        self.usage().system_memory
+    }
+
     /// Ends the process.
     fn shut_down(&self);
 }

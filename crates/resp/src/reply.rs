@@ -263,6 +263,18 @@ impl Reply {
         self.bytes.len() + self.blob_bytes
     }
 
+    /// How much has been written since `mark`.
+    pub fn len_since(&self, mark: Mark) -> usize {
+        let blobs = self.blobs[mark.blobs..].iter().map(|(_, blob)| blob.len());
+        self.bytes.len() - mark.bytes + blobs.sum::<usize>()
+    }
+
+    /// How much of its length is long values that it only refers to.
+    #[inline]
+    pub fn shared_len(&self) -> usize {
+        self.blob_bytes
+    }
+
     #[inline]
     pub fn is_empty(&self) -> bool {
         self.len() == 0

@@ -14,7 +14,7 @@ use slotwise_store::{Garbage, ShardId};
 use crate::control::Control;
 use crate::lazy_free::LazyFree;
 use crate::mailbox::{Mail, Mailbox};
-use crate::{descriptors, facts, files, logger, snapshot_file};
+use crate::{cgroup, descriptors, facts, files, logger, snapshot_file};
 
 pub(crate) struct Process {
     pub mailboxes: Vec<CachePadded<Mailbox>>,
@@ -81,6 +81,10 @@ impl System for Process {
 
     fn usage(&self) -> Usage {
         Usage { objects_to_free: self.lazy_free.pending(), ..facts::usage() }
+    }
+
+    fn memory_ceiling(&self) -> usize {
+        facts::usage().system_memory.min(cgroup::memory_limit().unwrap_or(usize::MAX))
     }
 
     fn shut_down(&self) {

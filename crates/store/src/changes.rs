@@ -40,6 +40,7 @@ impl Event {
     pub const TYPE_CHANGED: Self =
         Self { class: KeyspaceEvents::TYPE_CHANGED, name: "type_changed" };
     pub const EXPIRED: Self = Self { class: KeyspaceEvents::EXPIRED, name: "expired" };
+    pub const EVICTED: Self = Self { class: KeyspaceEvents::EVICTED, name: "evicted" };
     pub const KEY_MISS: Self = Self { class: KeyspaceEvents::KEY_MISS, name: "keymiss" };
 
     /// Whether it tells of the server's own doing, expiry or eviction, and not of a command's.

@@ -24,6 +24,7 @@ pub use keyspace::{Expiry, Garbage, Item, KeyMut, Keyspace, Record, Write};
 pub use shard::{DbSize, Shard, ShardStats};
 pub use slot::{ShardId, Slot, SlotMap};
 pub use time::UnixMillis;
+pub use usage::TURNOVER_TICKS;
 pub use value::{Collection, Stored, Str, Value, WrongType};
 
 // The value types, and what they are made of.

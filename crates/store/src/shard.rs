@@ -1,6 +1,7 @@
 //! One shard: a slice of every database. It shares nothing, so it can move between threads.
 
 use crate::db::Db;
+use crate::keyspace::Compaction;
 use crate::stream::Features;
 use crate::{ShardId, UnixMillis};
 
@@ -10,6 +11,7 @@ pub struct ShardStats {
     pub misses: u64,
     pub expired_keys: u64,
     pub expired_members: u64,
+    pub evicted_keys: u64,
 }
 
 pub struct Shard {
@@ -20,6 +22,7 @@ pub struct Shard {
     pub(crate) flushed: Vec<Db>,
     /// No timer rings before this time.
     pub(crate) next_due: UnixMillis,
+    pub(crate) compaction: Compaction,
     pub stats: ShardStats,
 }
 
@@ -41,6 +44,7 @@ impl Shard {
             dbs: Vec::new(),
             flushed: Vec::new(),
             next_due: UnixMillis::NEVER,
+            compaction: Compaction::default(),
             stats: ShardStats::default(),
         }
     }

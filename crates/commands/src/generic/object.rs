@@ -1,7 +1,7 @@
 //! OBJECT: how a value is stored and used. Asking is neither a use of the key nor an event.
 
 use slotwise_resp::parse_i64;
-use slotwise_store::{Item, Value};
+use slotwise_store::{Item, Keyspace, Value};
 
 use crate::Handler;
 use crate::prelude::*;
@@ -16,7 +16,7 @@ pub(super) const COMMANDS: &[Command] = &[
     question("object|freq", freq).docs(
         "4.0.0",
         "key",
-        "Tells how often a key is used, under an LFU policy.",
+        "Tells how often a key is used, under an LFU or the adaptive policy.",
     ),
     question("object|idletime", idletime).docs(
         "2.2.3",
@@ -42,18 +42,18 @@ const fn question(name: &'static str, handler: Handler) -> Command {
 fn ask(
     cx: &mut Context,
     args: &mut Args,
-    answer: impl FnOnce(Item, &mut Reply) -> Result<()>,
+    answer: impl FnOnce(&Keyspace, Item, &mut Reply) -> Result<()>,
 ) -> Result<()> {
     let key = args.key()?;
     match cx.keys.contains(key).then(|| cx.keys.peek(key)).flatten() {
-        Some(item) => answer(item, cx.reply)?,
+        Some(item) => answer(cx.keys, item, cx.reply)?,
         None => cx.reply.null(),
     }
     Ok(())
 }
 
 fn encoding(cx: &mut Context, args: &mut Args) -> Result<()> {
-    ask(cx, args, |item, reply| {
+    ask(cx, args, |_, item, reply| {
         reply.bulk(match item.string().map(|string| string.bytes()) {
             Ok(bytes) if item.is_raw() || bytes.len() > EMBSTR_MAX_LEN => "raw",
             Ok(bytes) if parse_i64(bytes).is_some() => "int",
@@ -64,26 +64,35 @@ fn encoding(cx: &mut Context, args: &mut Args) -> Result<()> {
     })
 }
 
+/// The error for asking what the eviction policy does not record.
+fn untracked(reason: &str) -> Error {
+    Error::text(format_args!(
+        "ERR An LFU maxmemory policy is {reason} not tracked. Please note that when switching \
+         between policies at runtime LRU and LFU data will take some time to adjust."
+    ))
+}
+
 fn freq(cx: &mut Context, args: &mut Args) -> Result<()> {
-    ask(cx, args, |_, _| {
-        Err(Error::new(
-            "ERR An LFU maxmemory policy is not selected, access frequency not tracked. Please note \
-             that when switching between policies at runtime LRU and LFU data will take some time \
-             to adjust.",
-        ))
+    ask(cx, args, |keys, item, reply| {
+        let count =
+            keys.frequency(item).ok_or_else(|| untracked("not selected, access frequency"))?;
+        reply.integer(count.into());
+        Ok(())
     })
 }
 
 fn idletime(cx: &mut Context, args: &mut Args) -> Result<()> {
-    let now = cx.keys.now();
-    ask(cx, args, |item, reply| {
-        reply.integer(item.idle_seconds(now).into());
+    ask(cx, args, |keys, item, reply| {
+        if keys.frequency(item).is_some() {
+            return Err(untracked("selected, idle time"));
+        }
+        reply.integer(item.idle_seconds(keys.now()).into());
         Ok(())
     })
 }
 
 fn refcount(cx: &mut Context, args: &mut Args) -> Result<()> {
-    ask(cx, args, |_, reply| {
+    ask(cx, args, |_, _, reply| {
         reply.integer(1);
         Ok(())
     })

@@ -153,7 +153,45 @@ choices! {
         AllKeysLfu = "allkeys-lfu",
         AllKeysRandom = "allkeys-random",
         AllKeysLrm = "allkeys-lrm",
+        AllKeysAdaptive = "allkeys-adaptive",
         NoEviction = "noeviction",
+    }
+}
+
+/// What an eviction policy judges keys by, and so what is recorded of their use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ranking {
+    Recency,
+    Random,
+    Deadline,
+    Modification,
+    Frequency,
+    Adaptive,
+}
+
+impl Ranking {
+    /// Whether keys have a counter of uses in the place of an idle time.
+    pub fn counts_uses(self) -> bool {
+        matches!(self, Self::Frequency | Self::Adaptive)
+    }
+}
+
+impl EvictionPolicy {
+    /// Whether it spares keys that have no deadline.
+    #[inline]
+    pub fn is_volatile(self) -> bool {
+        (Self::VolatileLru..=Self::VolatileLrm).contains(&self)
+    }
+
+    pub fn ranking(self) -> Ranking {
+        match self {
+            Self::VolatileLru | Self::AllKeysLru | Self::NoEviction => Ranking::Recency,
+            Self::VolatileLfu | Self::AllKeysLfu => Ranking::Frequency,
+            Self::VolatileRandom | Self::AllKeysRandom => Ranking::Random,
+            Self::VolatileTtl => Ranking::Deadline,
+            Self::VolatileLrm | Self::AllKeysLrm => Ranking::Modification,
+            Self::AllKeysAdaptive => Ranking::Adaptive,
+        }
     }
 }
 

@@ -16,6 +16,8 @@ pub(crate) struct Card {
     pub connected_at: UnixMillis,
     /// Whether it has closed, or been killed.
     pub is_gone: AtomicBool,
+    /// CLIENT NO-EVICT.
+    pub no_evict: AtomicBool,
     pub labels: Mutex<Labels>,
     pub status: Mutex<Status>,
 }
@@ -73,6 +75,7 @@ impl Card {
             peer,
             connected_at: now,
             is_gone: false.into(),
+            no_evict: false.into(),
             labels: Mutex::default(),
             status,
         }

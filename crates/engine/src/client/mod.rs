@@ -16,6 +16,7 @@ use slotwise_resp::{Arguments, Parser, Reply};
 use slotwise_store::{ShardId, UnixMillis};
 
 use crate::blocking::Waiting;
+use crate::eviction::ClientShare;
 use crate::order::{Claim, GateTurn};
 use crate::registry::Entry;
 use crate::{Core, Io, Peer, SocketId};
@@ -90,6 +91,7 @@ pub struct Client {
     pub(crate) last_command: Option<&'static Entry>,
     last_active: UnixMillis,
     pub(crate) traffic: Traffic,
+    pub(crate) share: ClientShare,
 }
 
 impl Index<Connection> for Core {
@@ -152,7 +154,9 @@ impl Core {
             last_command: None,
             last_active: now,
             traffic: Traffic::default(),
+            share: ClientShare::default(),
         });
+        self.count_client(connection);
         if let Some(refusal) = refusal {
             self.stats().core.rejected_connections.add(1);
             self.output(connection).error(refusal);
@@ -219,6 +223,7 @@ impl Core {
         self.forget_waiter(connection);
         self.set_alarm(connection, UnixMillis::NEVER);
         self.reset_session(connection);
+        self.uncount_client(connection);
         let client = self.clients.remove(connection.0 as usize);
         if client.plannable {
             self.plannable.retain(|other| *other != connection);

@@ -1,5 +1,7 @@
 //! The state that a client's commands leave for its later ones.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use slotwise_config::Settings;
 use slotwise_resp::Protocol;
 
@@ -20,6 +22,8 @@ pub(crate) struct Caller {
     pub no_touch: bool,
     /// Whether the keys that it reads are noted, for client-side caching.
     pub notes_reads: bool,
+    /// For a script or EXEC: whether memory was full when it was admitted.
+    pub out_of_memory: bool,
 }
 
 #[derive(Default)]
@@ -92,6 +96,7 @@ impl Core {
         self.unsubscribe_all(connection);
         self.stop_tracking(connection);
         let client = self[connection].session.caller.client;
+        self[connection].card.no_evict.store(false, Relaxed);
         self[connection].session = Session::new(client, &self.policy.settings);
     }
 }

@@ -65,8 +65,8 @@ impl Core {
     /// The send in progress is over, and its buffer can be used again.
     pub fn send_finished(&mut self, connection: Connection, mut buffer: Reply) {
         let client = &mut self[connection];
-        client.sending = None;
-        let was_backed_up = client.over_soft_limit.is_some() || buffer.len() > SPARE_OUTPUT_BYTES;
+        (client.sending, client.share.shared_in_send) = (None, 0);
+        let was_backed_up = client.over_soft_limit.is_some() || client.share.has_buffers();
         if was_backed_up || !client.output.is_empty() || client.ending != Ending::Open {
             self.touch(connection);
         }
@@ -112,12 +112,14 @@ impl Core {
             let may_send = client.ending != Ending::Now && client.withheld == 0;
             if client.sending.is_none() && !client.output.is_empty() && may_send {
                 client.sending = Some(client.output.len());
+                client.share.shared_in_send = client.output.shared_len();
                 io.send(client.socket, std::mem::take(&mut client.output));
             }
             let reading = client.backlog.len() < MAX_BACKLOG_TO_READ || !client.is_flowing();
             if std::mem::replace(&mut client.reading, reading) != reading {
                 io.set_reading(client.socket, reading);
             }
+            self.count_client(connection);
         }
         touched.append(&mut self.touched);
         self.touched = touched;

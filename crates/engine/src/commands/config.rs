@@ -53,6 +53,7 @@ fn set(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()
         exec.journal_milestone(milestone);
     }
     exec.change_policy(|policy| policy.settings = Arc::new(settings));
+    exec.apply_memory_limits();
     exec.trim_readers();
     reply.ok();
     Ok(())
@@ -66,6 +67,7 @@ const RESETSTAT: Declaration = declare("config|resetstat", 2, Handler::Alone(res
 
 fn reset_stats(exec: &mut Exec<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
     exec.core.shared.stats.iter().for_each(|stats| stats.reset());
+    exec.core.shared.eviction.reset_statistics();
     exec.bench.keys.shards_mut().for_each(|shard| shard.stats = ShardStats::default());
     reply.ok();
     Ok(())

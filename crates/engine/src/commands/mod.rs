@@ -33,6 +33,7 @@ pub(crate) const FAMILIES: &[Family<Handler>] = &[
             &[info::INFO],
             saving::COMMANDS,
             server::COMMANDS,
+            crate::hotkeys::COMMANDS,
         ],
     },
     pubsub::FAMILY,

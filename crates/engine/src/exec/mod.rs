@@ -43,6 +43,8 @@ pub(crate) struct Workbench {
     pub ready: VecDeque<(usize, Box<[u8]>)>,
     pub broadcasts: Broadcasts,
     pub scribe: Scribe,
+    /// How long the running part has spent evicting.
+    pub eviction_nanos: u64,
     changes: Changes,
     hashes: Vec<(usize, u64)>,
 }
@@ -58,6 +60,7 @@ impl Workbench {
             ready: VecDeque::new(),
             broadcasts: Broadcasts::new(),
             scribe: Scribe::default(),
+            eviction_nanos: 0,
             changes: Changes::default(),
             hashes: Vec::new(),
         }
@@ -125,14 +128,16 @@ impl Core {
             bench.observers.push(observers);
         }
         bench.keys.set_now(batch.now);
+        bench.eviction_nanos = 0;
         bench.keys.set_replaying(batch.is_replay);
         bench.keys.changes.journaled = batch.is_journaled;
         bench.scribe.rewrite.is_wanted = batch.is_journaled;
         if batch.is_journaled {
             std::mem::swap(&mut bench.scribe.records, &mut part.records);
         }
-        bench.keys.changes.observed =
-            self.shared.has_trackers() || bench.observers.iter().any(|shard| !shard.is_empty());
+        bench.keys.changes.observed = self.shared.has_trackers()
+            || bench.keys.ranks_by_modification()
+            || bench.observers.iter().any(|shard| !shard.is_empty());
         let Part { tasks, reply, ends, deliveries, .. } = part;
         let caller = Caller::default();
         let mut exec = Exec {
@@ -175,16 +180,19 @@ impl Exec<'_> {
             0 => REPLY_BUDGET,
             limit => limit,
         };
+        let survey = self.survey();
         for window in tasks.chunks(PREFETCH_TASKS) {
+            if window[0].unit != unit {
+                unit = self.begin_unit(&window[0]);
+                self.make_room(batch);
+            }
             if tasks.len() > 1 || window[0].entry.only_key.is_none() {
                 self.bench.prefetch(batch, window);
             }
             clock = self.core.shared.system.nanos().max(clock);
             for task in window {
                 if task.unit != unit {
-                    self.end_unit();
-                    unit = task.unit;
-                    self.bench.scribe.unit = (unit, 0);
+                    unit = self.begin_unit(task);
                 }
                 if task.caller != caller {
                     caller = task.caller;
@@ -204,6 +212,9 @@ impl Exec<'_> {
                 ends.push(reply.mark());
                 let started = std::mem::replace(&mut clock, self.core.shared.system.nanos());
                 let (request, nanos) = (task.request.clone(), clock.saturating_sub(started));
+                if let Some(survey) = &survey {
+                    self.count_keys(survey, (task.entry, argv), nanos, reply.len_since(start));
+                }
                 if !request.is_empty() {
                     let request = batch.arguments.argv(request);
                     self.core.count_call(task.entry, request, self.caller.client.id, nanos);
@@ -213,11 +224,20 @@ impl Exec<'_> {
             }
         }
         self.end_unit();
+        self.make_room(batch);
+    }
+
+    /// Ends the unit before `task`, and returns that of `task`.
+    #[inline]
+    fn begin_unit(&mut self, task: &Task) -> u32 {
+        self.end_unit();
+        (self.order, self.bench.scribe.unit) = (task.order, (task.unit, 0));
+        task.unit
     }
 
     /// Does what waits for the end of a command, transaction or script.
     #[inline]
-    fn end_unit(&mut self) {
+    pub fn end_unit(&mut self) {
         if !self.bench.ready.is_empty() {
             self.bench.scribe.unit.1 += 1;
             self.serve_waiters();
@@ -238,10 +258,15 @@ impl Exec<'_> {
 
     /// Runs a command inside a transaction or script, and counts it. Its arity has been checked.
     pub fn call(&mut self, entry: &'static Entry, argv: Argv<'_>, reply: &mut Reply) {
-        let started = self.core.shared.system.nanos();
+        let (started, start) = (self.core.shared.system.nanos(), reply.mark());
         self.run(entry, argv, reply, false);
         let nanos = self.core.shared.system.nanos().saturating_sub(started);
         self.core.count_call(entry, argv, self.caller.client.id, nanos);
+        if !self.in_script
+            && let Some(survey) = self.survey()
+        {
+            self.count_keys(&survey, (entry, argv), nanos, reply.len_since(start));
+        }
     }
 
     /// Runs a command's handler, and acts on what it changed. Returns what it blocks on, if so.

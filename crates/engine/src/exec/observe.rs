@@ -64,6 +64,7 @@ impl Exec<'_> {
         if modified {
             self.bench.observers_of(key).watches.trip(db, key);
             self.invalidate(change);
+            self.bench.keys.note_modified(db, key);
         }
         if let Some(event) =
             change.event.filter(|event| self.bench.keys.changes.events.intersects(event.class))

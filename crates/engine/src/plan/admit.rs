@@ -20,7 +20,7 @@ impl Planner<'_> {
         &mut self,
         request: ArgRange,
     ) -> std::result::Result<&'static Entry, Planned> {
-        let argv = self.round.batch.arguments.argv(request);
+        let argv = self.round.batch.arguments.argv(request.clone());
         let client = &mut self.core[self.connection];
         // Most commands are the same as the one before.
         let same = client.last_command.filter(|last| {
@@ -49,7 +49,7 @@ impl Planner<'_> {
         if self.core.policy.writes_paused_until > self.core.now && self.pause(entry) {
             return Err(Planned::NotYet);
         }
-        Ok(entry)
+        self.check_memory(entry, request).map_or(Ok(entry), Err)
     }
 
     #[inline]
@@ -101,7 +101,7 @@ impl Planner<'_> {
     }
 
     #[cold]
-    fn refuse(&mut self, entry: Option<&Entry>, error: Error) -> Planned {
+    pub fn refuse(&mut self, entry: Option<&Entry>, error: Error) -> Planned {
         if let Some(counters) = entry.and_then(|entry| self.core.stats().of(entry)) {
             counters.rejected.add(1);
         }

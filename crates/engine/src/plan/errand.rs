@@ -8,6 +8,7 @@ use slotwise_store::UnixMillis;
 use super::Planner;
 use crate::Core;
 use crate::client::{Caller, Connection};
+use crate::eviction::EVICT;
 use crate::exec::Exec;
 use crate::registry::{Entry, Handler, declare};
 
@@ -52,7 +53,8 @@ impl Core {
         }
         let mut round = self.rounds.take_open();
         round.begin_run(None, 0);
-        round.is_upkeep |= self.errands.iter().any(|errand| std::ptr::eq(errand.entry, &UPKEEP));
+        let is_upkeep = |entry| std::ptr::eq(entry, &UPKEEP) || std::ptr::eq(entry, &EVICT);
+        round.is_upkeep |= self.errands.iter().any(|errand| is_upkeep(errand.entry));
         let (connection, unit) = (Connection::default(), round.tasks);
         Planner { core: self, round: &mut round, connection, unit, muted: true }.add_errands();
         round.end_unit();
@@ -72,9 +74,13 @@ impl Core {
     }
 
     pub(crate) fn plan_upkeep(&mut self) {
+        let evicts = self.eviction_due() <= self.now;
         if self.upkeep_due() <= self.now {
             self.rounds.upkeep_in_flight = true;
             self.run_errand(&UPKEEP, Caller::default(), []);
+        }
+        if evicts {
+            self.plan_eviction();
         }
         self.plan_errands();
     }

@@ -38,6 +38,7 @@ impl Core {
         let pushes = round.may_push
             || round.batch.is_journaled
             || !settings.notify_keyspace_events.is_empty();
+        round.batch.may_evict = self.may_evict_in(round);
         let mut sequencer = self.shared.sequencer.lock();
         for connection in round.runs.iter().filter_map(|run| run.client) {
             self[connection].claim.iter().for_each(|claim| sequencer.claim(claim));

@@ -39,6 +39,7 @@ pub(crate) struct Batch {
     pub is_journaled: bool,
     /// Whether its commands come from a journal.
     pub is_replay: bool,
+    pub may_evict: bool,
 }
 
 /// One call of a handler.

@@ -67,6 +67,12 @@ fn is_narrow(profile: Profile, settings: &Settings) -> bool {
     !profile.stateful && (profile.keys_only || settings.lua_declared_keys_only)
 }
 
+fn denies_oom(profile: Profile) -> bool {
+    profile
+        .flags
+        .is_some_and(|flags| !flags.intersects(ScriptFlags::ALLOW_OOM | ScriptFlags::NO_WRITES))
+}
+
 impl Scripts {
     /// What is known of the script that a request runs: `None` if it runs none, and `Some(None)`
     /// if it names one that is not there yet.
@@ -82,6 +88,11 @@ impl Scripts {
             Callee::Digest => Sha::parse(name).and_then(|sha| directory.script(&sha)),
             Callee::Function => directory.function(name),
         })
+    }
+
+    /// Whether a request runs a script whose flags keep it from starting when memory is full.
+    pub fn denies_oom(&self, entry: &Entry, argv: Argv<'_>) -> bool {
+        self.profile(entry, argv).flatten().is_some_and(denies_oom)
     }
 
     /// Whether a request runs a script that needs every shard. So does one that is missing, as an
@@ -147,6 +158,14 @@ fn call(
     if declares_no_writes == Some(false) {
         exec.core.check_disk_for_script()?;
     }
+    let is_full = exec.caller.out_of_memory && exec.core.policy.memory_limits.total > 0;
+    // Planning refuses these, unless the script was loaded in the same transaction.
+    if is_full && denies_oom(profile) {
+        return Err(Error::new(
+            "OOM allow-oom flag is not set on the script, can not run it when used memory > \
+             'maxmemory'",
+        ));
+    }
     let (narrow, counters) = (is_narrow(profile, settings), &exec.core.stats().core);
     if narrow { &counters.narrow_scripts } else { &counters.wide_scripts }.add(1);
     let job = Job {
@@ -155,6 +174,7 @@ fn call(
         command: form.name,
         given,
         read_only: form.read_only || declares_no_writes == Some(true),
+        out_of_memory: is_full && profile.flags.is_none(),
         fence: (narrow || settings.lua_declared_keys_only).then(|| Fence::new(keys)),
     };
     let caller = exec.caller;

@@ -10,6 +10,7 @@ use slotwise_script::{BadCommand, Host, LogLevel, Propagation};
 use super::Kind;
 use super::busy::BusyScript;
 use super::reach::Fence;
+use crate::eviction::OUT_OF_MEMORY;
 use crate::exec::Exec;
 use crate::registry::{Entry, REGISTRY};
 
@@ -27,6 +28,8 @@ pub(super) struct Job<'a> {
     pub command: &'static str,
     pub given: Argv<'a>,
     pub read_only: bool,
+    /// Whether its first write must be one that adds nothing.
+    pub out_of_memory: bool,
     /// Absent if it may touch any key.
     pub fence: Option<Fence<'a>>,
 }
@@ -63,6 +66,9 @@ impl<'a, 'e> Run<'a, 'e> {
         if job.fence.as_mut().is_some_and(|fence| !fence.admits(entry, command)) {
             return Err("ERR Script attempted to access a key that it did not declare, \
                         and lua-declared-keys-only is set");
+        }
+        if job.out_of_memory && !self.has_written && entry.flags.contains(Flags::DENYOOM) {
+            return Err(OUT_OF_MEMORY);
         }
         if entry.flags.contains(Flags::WRITE) && !self.has_written {
             self.exec.core.disk_error().map_or(Ok(()), Err)?;

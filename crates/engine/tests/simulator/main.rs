@@ -6,6 +6,7 @@
 mod allocations;
 mod calm;
 mod client;
+mod eviction;
 mod files;
 mod histories;
 mod host;

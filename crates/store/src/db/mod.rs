@@ -6,6 +6,7 @@
 mod capture;
 mod compact;
 mod entry;
+mod sample;
 mod slab;
 mod timers;
 
@@ -31,6 +32,8 @@ pub(crate) struct Db {
     pub(crate) with_expiring_members: usize,
     pub(crate) features: Features,
     capture: Option<Box<Capture>>,
+    /// Where sampling for eviction goes on, in the dict or among the timers.
+    hand: u64,
 }
 
 fn hasher(entries: &Entries) -> impl Fn(&Handle) -> u64 {
@@ -49,6 +52,7 @@ impl Db {
             with_expiring_members: 0,
             features: Features::default(),
             capture: None,
+            hand: 0,
         }
     }
 

@@ -50,6 +50,14 @@ impl Timers {
         entries.set_timer_position(timer.entry, position);
     }
 
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(super) fn entry_at(&self, position: usize) -> Handle {
+        self.get(position).entry
+    }
+
     /// The timer that rings first, and when.
     pub(super) fn first(&self) -> Option<(UnixMillis, Handle)> {
         let timer = (self.len > 0).then(|| self.get(0)).filter(|timer| timer.tick < u32::MAX)?;

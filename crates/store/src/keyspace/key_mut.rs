@@ -226,7 +226,7 @@ impl<'a> KeyMut<'a> {
 
     #[inline]
     fn store(&mut self, content: Content<'_>, deadline: Option<UnixMillis>, raw: bool) {
-        let (key, hash, usage) = (self.key, self.place.hash, self.keys.usage);
+        let (key, hash, usage) = (self.key, self.place.hash, self.keys.usage.fresh);
         let handle = match self.place.handle {
             Some(handle) => {
                 let (handle, old) = self.db().replace((hash, handle), key, content, deadline);

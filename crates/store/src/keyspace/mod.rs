@@ -4,6 +4,7 @@
 //! through [`KeyMut`] or [`Write`], which do the bookkeeping. A key that is past its deadline is
 //! never seen.
 
+mod eviction;
 mod expiry;
 mod item;
 mod key_mut;
@@ -13,15 +14,17 @@ mod write;
 
 use std::sync::Arc;
 
+pub(crate) use eviction::Compaction;
+use eviction::Sample;
 pub use item::{Item, Record};
 pub use key_mut::{Expiry, KeyMut};
 use slotwise_config::Settings;
 pub use write::Write;
 
 use crate::db::{Db, Handle};
+use crate::usage::Usage;
 use crate::{
     Changes, Event, Shard, ShardId, SlotMap, Stored, Str, UnixMillis, Value, WrongType, hash_bytes,
-    usage,
 };
 
 /// Values smaller than this are freed at once, which costs less than handing them over.
@@ -64,8 +67,8 @@ pub struct Keyspace {
     now: UnixMillis,
     /// See [`Self::horizon`].
     horizon: UnixMillis,
-    /// What an entry's usage bits become when it is used now.
-    usage: u32,
+    usage: Usage,
+    sample: Sample,
     /// Whether reading a key counts as using it. CLIENT NO-TOUCH turns it off.
     pub touching: bool,
     pub changes: Changes,
@@ -78,11 +81,12 @@ impl Keyspace {
             held: Vec::new(),
             positions: vec![NOT_HELD; map.shard_count()],
             map,
+            usage: Usage::new(&settings, UnixMillis(0)),
             settings,
             db: 0,
             now: UnixMillis(0),
             horizon: UnixMillis(0),
-            usage: 0,
+            sample: Sample::default(),
             touching: true,
             changes: Changes::default(),
             garbage: Vec::new(),
@@ -90,6 +94,7 @@ impl Keyspace {
     }
 
     pub fn configure(&mut self, settings: Arc<Settings>) {
+        self.usage.configure(&settings);
         self.settings = settings;
     }
 
@@ -145,7 +150,7 @@ impl Keyspace {
     #[inline]
     pub fn set_now(&mut self, now: UnixMillis) {
         (self.now, self.horizon) = (now, now);
-        self.usage = usage::used_at(now);
+        self.usage.set_now(now);
     }
 
     /// The time against which deadlines are judged. It is now, but in a replay nothing is due:
@@ -208,7 +213,7 @@ impl Keyspace {
         let place = Place { shard, hash, handle: db.find(hash, key) };
         let Some(handle) = place.handle else { return place };
         if touch && self.touching {
-            db.entries.set_usage(handle, self.usage);
+            db.entries.set_usage(handle, self.usage.used(db.entries.get(handle).usage()));
         }
         let entry = db.entries.get(handle);
         if entry.is_timed() && entry.due().is_some_and(|due| due < self.horizon) {

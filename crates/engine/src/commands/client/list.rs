@@ -1,6 +1,7 @@
 //! CLIENT LIST and CLIENT INFO, from the clients' cards.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use slotwise_commands::prelude::*;
 use slotwise_resp::Protocol;
@@ -101,6 +102,7 @@ fn flags(card: &Card, status: &Status, is_blocked: bool) -> String {
         (tracking.is_some_and(|tracking| tracking.redirect_broken), 'R'),
         (tracking.is_some_and(|tracking| tracking.broadcast), 'B'),
         (card.peer.is_unix, 'U'),
+        (card.no_evict.load(Relaxed), 'e'),
         (status.caller.no_touch, 'T'),
     ];
     let flags: String =

@@ -19,6 +19,7 @@ pub(super) const COMMANDS: &[Declaration] = &[
     SETINFO,
     REPLY,
     NO_TOUCH,
+    crate::eviction::NO_EVICT,
     PAUSE,
     UNPAUSE,
     UNBLOCK,

@@ -26,7 +26,12 @@ pub(super) fn stats(exec: &Exec<'_>, report: &mut Report) {
     report.field("rejected_connections", shared.total(|core| &core.rejected_connections));
     report.field("expired_subkeys", on_shards(|shard| shard.expired_members));
     report.field("expired_keys", on_shards(|shard| shard.expired_keys));
+    report.field("evicted_keys", on_shards(|shard| shard.evicted_keys));
+    report.field("evicted_clients", shared.total(|core| &core.evicted_clients));
     report.field("evicted_scripts", shared.catalog.usage().evicted_scripts);
+    let (in_all, this_time) = shared.eviction.exceeded_millis(exec.bench.keys.now());
+    report.field("total_eviction_exceeded_time", in_all);
+    report.field("current_eviction_exceeded_time", this_time);
     report.field("keyspace_hits", on_shards(|shard| shard.hits));
     report.field("keyspace_misses", on_shards(|shard| shard.misses));
     let audience = shared.audience.read();
@@ -61,6 +66,12 @@ pub(super) fn cpu(exec: &Exec<'_>, report: &mut Report) {
     let usage = exec.core.shared.system.usage();
     report.field("used_cpu_sys", format_args!("{:.6}", usage.system_time.as_secs_f64()));
     report.field("used_cpu_user", format_args!("{:.6}", usage.user_time.as_secs_f64()));
+}
+
+pub(super) fn hotkeys(exec: &Exec<'_>, report: &mut Report) {
+    if exec.core.policy.hotkeys.is_some() {
+        report.field("hotkeys-tracking-active", u8::from(exec.survey().is_some()));
+    }
 }
 
 pub(super) fn commands(exec: &Exec<'_>, report: &mut Report) {

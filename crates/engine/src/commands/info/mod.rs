@@ -59,6 +59,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("Stats", activity::stats),
     ("Replication", state::replication),
     ("CPU", activity::cpu),
+    ("Hotkeys", activity::hotkeys),
     ("Modules", |_, _| {}),
     ("Commandstats", activity::commands),
     ("Errorstats", activity::errors),

@@ -76,7 +76,7 @@ pub(super) fn memory(exec: &Exec<'_>, report: &mut Report) {
     report.size("used_memory_vm_total", scripts.script_vm_bytes + scripts.function_vm_bytes);
     report.field("used_memory_functions", scripts.library_source_bytes);
     report.size("used_memory_scripts", scripts.script_source_bytes + scripts.library_source_bytes);
-    report.size("maxmemory", 0);
+    report.size("maxmemory", exec.core.policy.memory_limits.total);
     report.field("maxmemory_policy", exec.core.policy.settings.maxmemory_policy.name());
     report.field(
         "mem_fragmentation_ratio",

@@ -4,8 +4,9 @@ use std::iter::successors;
 
 use super::{Handle, NO_BLOCK, NO_PAGE, PAGE, PAGES_PER_CHUNK, Page, Slab, UNIT, UNITS_PER_PAGE};
 
-/// A page is worth emptying if no more than so many eighths of it are in use.
-const SPARSE_EIGHTHS: usize = 7;
+/// A page is worth emptying if at least one of its blocks in so many is free. However full the
+/// pages are, about one block moves for each that is regained.
+const SPARSE_ONE_IN: usize = 32;
 
 impl Handle {
     /// Where a page starts, if handles reach that far.
@@ -66,7 +67,7 @@ impl Slab {
     pub(in crate::db) fn evacuate(&mut self, index: u32) -> Vec<(Handle, Handle)> {
         let page = self.pages[index as usize];
         if page.live == 0
-            || usize::from(page.live) * 8 > page.capacity() * SPARSE_EIGHTHS
+            || (page.capacity() - usize::from(page.live)) * SPARSE_ONE_IN < page.capacity()
             || !self.fits_elsewhere(index)
         {
             return Vec::new();
