@@ -2,6 +2,7 @@
 
 mod declarations;
 mod introspection;
+mod pushes;
 mod random;
 
 use std::env;

@@ -12,7 +12,7 @@ use crate::{start_peer, start_slotwise};
 const UNITS_PER_SEED: usize = 1000;
 
 /// `COMPAT_SEEDS=500` searches further than the usual run.
-fn seeds() -> Range<u64> {
+pub fn seeds() -> Range<u64> {
     0..env::var("COMPAT_SEEDS").map_or(20, |count| count.parse().unwrap())
 }
 

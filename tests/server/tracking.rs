@@ -113,6 +113,20 @@ fn a_full_table_invalidates_keys_early() {
 }
 
 #[test]
+fn a_key_that_never_changes_forgets_the_readers_that_left() {
+    let server = start(&[]);
+    let mut staying = Cache::new(&server, "");
+    staying.fetch("a");
+    for _ in 0..200 {
+        server.client().pipeline(["CLIENT TRACKING ON", "GET a", "CLIENT TRACKING OFF"]);
+    }
+    let mut admin = server.client();
+    assert!(admin.info("tracking_total_items").integer() <= 32);
+    admin.ok("SET a 1");
+    assert_eq!((staying.settled_len(), admin.info("tracking_total_items").integer()), (0, 0));
+}
+
+#[test]
 fn a_client_has_a_bounded_number_of_prefixes() {
     let prefixes: String = (0..=10_000).map(|number| format!(" PREFIX {number}:")).collect();
     let server = start(&[]);

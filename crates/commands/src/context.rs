@@ -4,6 +4,7 @@ use slotwise_config::Settings;
 use slotwise_resp::{Arguments, Argv, Reply, parse_f64};
 use slotwise_store::{Collection, Keyspace, UnixMillis};
 
+use crate::long_double::LongDouble;
 use crate::{Error, Result, Rewrite};
 
 /// The fields are borrowed apart, so a reply can be written while a value is held.
@@ -61,7 +62,7 @@ impl Context<'_> {
 
     /// The deadline for a timeout given in seconds, with a fraction; 0 is none.
     pub fn timeout_in_seconds(&self, text: &[u8]) -> Result<UnixMillis> {
-        let seconds = parse_f64(text);
+        let seconds = parse_f64(text).or_else(|| LongDouble::parse(text).map(LongDouble::to_f64));
         let seconds = seconds.ok_or(Error::new("ERR timeout is not a float or out of range"))?;
         self.timeout_in_millis((seconds * 1000.0).ceil() as i64)
     }

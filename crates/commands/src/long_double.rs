@@ -7,7 +7,7 @@ use std::fmt;
 use std::ops::{Add, Neg, Sub};
 
 use rustc_apfloat::ieee::{Double, X87DoubleExtended};
-use rustc_apfloat::{Float, Round, Status};
+use rustc_apfloat::{Float, FloatConvert, Round, Status};
 use slotwise_resp::parse_f64;
 
 /// Longer text is not a number to Redis. This also bounds the work of parsing.
@@ -35,6 +35,12 @@ impl LongDouble {
 
     pub fn is_finite(self) -> bool {
         self.0.is_finite()
+    }
+
+    /// The nearest double, which may be infinite.
+    pub fn to_f64(self) -> f64 {
+        let double: Double = self.0.convert(&mut false).value;
+        f64::from_bits(double.to_bits() as u64)
     }
 }
 

@@ -2,11 +2,11 @@
 
 use std::cmp::Ordering;
 
-use slotwise_resp::parse_f64;
 use slotwise_store::Keyspace;
 
 use super::options::Options;
 use super::pattern::Pattern;
+use crate::long_double::parse_double;
 use crate::prelude::*;
 
 /// The elements within the window, in order.
@@ -26,7 +26,7 @@ pub(super) fn sorted<'e>(
     }
     let scores = weights.zip(elements.iter()).map(|(weight, element)| {
         // Adding zero turns -0 into 0, which `total_cmp` would tell apart.
-        Some((weight.map_or(Some(0.0), |text| parse_f64(&text))? + 0.0, element))
+        Some((weight.map_or(Some(0.0), |text| parse_double(&text))? + 0.0, element))
     });
     let scores = scores.collect::<Option<Vec<_>>>();
     let scores =

@@ -22,6 +22,9 @@ const ANY_DB: usize = 0;
 /// Stands for the author of a change that no client made.
 const NOBODY: ClientId = ClientId(0);
 
+/// From this many on, a key's readers are swept of departed clients before their list grows.
+const MIN_READERS_TO_SWEEP: usize = 32;
+
 /// The keys to drop from a cache; `None` is all.
 type Keys = Option<Arc<[Box<[u8]>]>>;
 
@@ -80,10 +83,16 @@ impl Exec<'_> {
             if clients.is_empty() {
                 total.fetch_add(1, Relaxed);
             }
-            if let Err(position) = clients.binary_search(&reader) {
-                clients.insert(position, reader);
-                readers.items += 1;
+            let Err(position) = clients.binary_search(&reader) else { return };
+            readers.items -= clients.len();
+            clients.insert(position, reader);
+            // A key that never changes would else keep every client that ever read it.
+            if clients.len() >= MIN_READERS_TO_SWEEP && clients.len() == clients.capacity() {
+                let audience = self.core.shared.audience.read();
+                clients.retain(|id| *id == reader || audience.trackers.contains_key(id));
+                clients.reserve(clients.len());
             }
+            readers.items += clients.len();
         });
         self.trim_readers();
     }

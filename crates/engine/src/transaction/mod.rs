@@ -202,8 +202,8 @@ fn exec(exec: &mut Exec<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> 
         reply.array(transaction.len());
         for (entry, queued) in &transaction.commands {
             exec.call(entry, transaction.arguments.argv(queued.clone()), reply);
+            exec.session().caller = exec.caller;
         }
-        exec.session().caller = exec.caller;
     }
     exec.session().unit_done(None);
     exec.core.recycle(transaction);

@@ -56,7 +56,8 @@ fn check(seed: u64, templates: &Templates, has_listeners: bool) {
 fn check_own(names: &[&str], seeds: u64) {
     let files: Vec<_> = names.iter().copied().map(own).collect();
     let templates = Templates::load(&files).unwrap();
-    for_seeds(seeds, |seed| check(seed, &templates, names.contains(&"messages")));
+    let has_listeners = matches!(names, ["messages" | "tracking"]);
+    for_seeds(seeds, |seed| check(seed, &templates, has_listeners));
 }
 
 #[test]
@@ -96,4 +97,9 @@ fn settings_and_pauses_change_at_one_point() {
 #[test]
 fn messages_and_keyspace_events() {
     check_own(&["messages"], 40);
+}
+
+#[test]
+fn invalidations() {
+    check_own(&["tracking"], 40);
 }
