@@ -21,7 +21,7 @@ const SYNC_BYTES: u64 = 16 << 20;
 /// How soon `rdb-key-save-delay` notices that the snapshot was given up.
 const DELAY_STEP: Duration = Duration::from_millis(10);
 
-/// The temporary files that exist. Renames take the lock too: so that of a snapshot that was given
+/// The temporary files that may exist. Renames take the lock too: so that of a snapshot that was given
 /// up cannot come after that of its successor.
 static TEMPORARY: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 static NEXT_NUMBER: AtomicU64 = AtomicU64::new(0);
@@ -64,9 +64,9 @@ pub(crate) fn remove_temporary_files() {
 
 async fn fill(path: &Path, snapshot: &mut Snapshot, pace: Pace) -> io::Result<()> {
     let failed = |action| move |error| explain(action, path, os_error(error));
-    let file = Rc::new(BufferedFile::create(path).await.map_err(failed("create"))?);
     let listed = path.to_owned();
     glommio::executor().spawn_blocking(|| _ = TEMPORARY.lock().map(|mut it| it.push(listed))).await;
+    let file = Rc::new(BufferedFile::create(path).await.map_err(failed("create"))?);
     let (mut size, mut synced, mut keys) = (0, 0, 0);
     let mut syncing: Option<Task<io::Result<()>>> = None;
     while let Some(bytes) = poll_fn(|context| snapshot.poll_next(context)).await? {

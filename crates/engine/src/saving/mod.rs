@@ -82,7 +82,8 @@ impl Shared {
     fn saved(&self, changes: u64, size: u64) {
         log::info!("Saved the snapshot: {size} bytes");
         let mut status = self.saving.status.lock();
-        (status.saved_changes, status.saved_at) = (changes, self.system.now());
+        status.saved_changes = status.saved_changes.max(changes);
+        status.saved_at = self.system.now();
         status.consecutive_failures = 0;
         self.restrictions.set(Restriction::SaveFailed, false);
     }
@@ -182,11 +183,14 @@ impl Core {
     /// The errand that starts a background save, if one is due; or else when to ask again.
     pub(crate) fn save_chore(&self) -> std::result::Result<&'static Entry, UnixMillis> {
         let shared = &self.shared;
-        // The end of either stirs the cores.
+        // The cores are stirred when a snapshot or a load ends.
         if self.id.index() > 0 || shared.snapshots.running().is_some() || shared.is_loading() {
             return Err(UnixMillis::NEVER);
         }
         let status = shared.saving.status.lock();
+        if status.is_saving() {
+            return Err(UnixMillis::NEVER);
+        }
         let unsaved = shared.saving.changes().saturating_sub(status.saved_changes);
         let rested_at = match shared.restrictions.has(Restriction::SaveFailed) {
             true => status.started_at.plus(RETRY_MILLIS),

@@ -97,15 +97,17 @@ impl Spool {
     }
 
     pub(super) fn end(&self, outcome: io::Result<u64>) {
-        let on_end = self.state.lock().on_end.take();
-        let (Some(on_end), Some(shared)) = (on_end, self.shared.upgrade()) else { return };
-        // It hears first, so that it has acted by the time that another snapshot can start.
-        on_end(&shared, outcome);
         let mut state = self.state.lock();
+        let Some(on_end) = state.on_end.take() else { return };
         self.has_ended.store(true, Ordering::Release);
         state.pieces.clear();
         self.settle(&mut state, 0);
-        shared.stir();
+        drop(state);
+        // It hears last, so that a client who learns of the end from it can start another at once.
+        if let Some(shared) = self.shared.upgrade() {
+            on_end(&shared, outcome);
+            shared.stir();
+        }
     }
 
     /// Notes the size of the pieces, and tells whom that concerns.
