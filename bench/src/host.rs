@@ -80,9 +80,22 @@ pub fn process_cpu_time(pid: u32) -> Result<Duration> {
 
 pub fn resident_bytes(pid: u32) -> Result<f64> {
     // The figure in `status` is an estimate; this one walks the page tables.
+    rollup_bytes(pid, "Rss:")
+}
+
+/// The memory of a process and its children, with each shared page counted once in all (PSS).
+pub fn proportional_bytes(pid: u32) -> Result<f64> {
+    let children = std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children"))?;
+    let own = rollup_bytes(pid, "Pss:")?;
+    let others = children.split_whitespace().map(|child| rollup_bytes(child.parse()?, "Pss:"));
+    // A child may have ended since it was listed.
+    Ok(own + others.flatten().sum::<f64>())
+}
+
+fn rollup_bytes(pid: u32, field: &str) -> Result<f64> {
     let rollup = std::fs::read_to_string(format!("/proc/{pid}/smaps_rollup"))?;
-    let kib = rollup.lines().find_map(|line| line.strip_prefix("Rss:")?.strip_suffix("kB"));
-    Ok(kib.context("no Rss in smaps_rollup")?.trim().parse::<f64>()? * 1024.0)
+    let kib = rollup.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
+    Ok(kib.context("a field is missing from smaps_rollup")?.trim().parse::<f64>()? * 1024.0)
 }
 
 pub fn raise_descriptor_limit() -> Result<()> {

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -77,8 +77,7 @@ impl Program {
         }
         let child = host::pinned(&placement.server_cpus, || Ok(command.spawn()?))?;
         let placement = placement.clone();
-        let mut server =
-            Server { kind: self.kind, address, placement, child, log, _directory: directory };
+        let mut server = Server { kind: self.kind, address, placement, child, log, directory };
         server.await_start().with_context(|| server.blame())?;
         Ok(server)
     }
@@ -90,7 +89,7 @@ pub struct Server {
     placement: Placement,
     child: Child,
     log: NamedTempFile,
-    _directory: tempfile::TempDir,
+    directory: tempfile::TempDir,
 }
 
 impl Server {
@@ -103,7 +102,11 @@ impl Server {
             ensure!(start.elapsed() < SILENCE_LIMIT, "it did not start to listen");
             std::thread::sleep(Duration::from_millis(5));
         }
-        self.client()?.call(&["PING"]).map(drop)
+        let mut client = self.client()?;
+        while client.call(&["INFO", "persistence"])?.contains("\nloading:1") {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        Ok(())
     }
 
     /// Context for an error: which server it was, and the end of its log.
@@ -130,6 +133,14 @@ impl Server {
 
     pub fn cpu_time(&self) -> Result<Duration> {
         host::process_cpu_time(self.child.id())
+    }
+
+    pub fn directory(&self) -> &Path {
+        self.directory.path()
+    }
+
+    pub fn proportional_bytes(&self) -> Result<f64> {
+        host::proportional_bytes(self.child.id())
     }
 
     pub fn resident_bytes(&self) -> Result<f64> {

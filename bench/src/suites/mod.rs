@@ -4,6 +4,7 @@ mod atomic;
 mod density;
 mod evict;
 mod freeing;
+mod persist;
 mod strings;
 mod trace;
 mod types;
@@ -36,6 +37,8 @@ pub enum Suite {
     Density,
     /// SET at the memory limit, and miss ratios
     Evict,
+    /// Memory and waits during BGSAVE; saving and loading
+    Persist,
     /// Delays from freeing and growth, and what defragmenting wins back
     Freeing,
 }
@@ -47,6 +50,7 @@ impl Suite {
             Self::Types => types::run(bench),
             Self::Atomic => atomic::run(bench),
             Self::Density => density::run(bench),
+            Self::Persist => persist::run(bench),
             Self::Evict => evict::run(bench),
             Self::Freeing => freeing::run(bench),
         }
