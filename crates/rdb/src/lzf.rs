@@ -15,6 +15,8 @@ const MAX_DISTANCE: usize = 8192;
 const LONG: usize = 7;
 /// A longer expansion is measured before memory is set aside for it.
 const MAX_BELIEVED_LEN: usize = 16 << 10;
+/// The longest string that may be compressed.
+pub(crate) const MAX_LEN: usize = u32::MAX as usize;
 
 /// Appends the compressed form of `input`, which may be the longer of the two.
 pub(crate) fn compress(input: &[u8], out: &mut Vec<u8>) {
@@ -64,6 +66,7 @@ fn literals(bytes: &[u8], out: &mut Vec<u8>) {
 /// Replaces `out` with the `len` bytes that `input` stands for.
 pub(crate) fn expand(input: &[u8], len: usize, out: &mut Vec<u8>) -> Result<(), Cause> {
     const WRONG: &str = "a compressed string does not expand to its length";
+    ensure(len <= MAX_LEN, "a compressed string claims 4 GiB or more")?;
     ensure(len <= MAX_BELIEVED_LEN || expanded_len(input) == Some(len), WRONG)?;
     out.reserve_exact(len.saturating_sub(out.len()));
     out.resize(len, 0);

@@ -36,6 +36,11 @@ fn unseal(payload: &[u8]) -> Result<(&[u8], Version), Cause> {
     }
 }
 
+/// Whether a payload has the version of Valkey 9, which Redis refuses.
+pub fn is_from_valkey(payload: &[u8]) -> bool {
+    matches!(payload.last_chunk::<10>(), Some(end) if end[..2] == Version::VALKEY_9.0.to_le_bytes())
+}
+
 /// What DUMP answers: the value, in the oldest version that holds it.
 pub fn dump(item: Item, compression: Compression) -> Vec<u8> {
     let mut bytes = vec![0];

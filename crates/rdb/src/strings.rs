@@ -85,7 +85,10 @@ impl Output<'_> {
     pub fn string(&mut self, string: &[u8]) {
         let shortened = match string.len() {
             ..MIN_COMPRESSIBLE => self.integer(string),
-            _ => self.compression == Compression::Lzf && self.compressed(string),
+            MIN_COMPRESSIBLE..=lzf::MAX_LEN => {
+                self.compression == Compression::Lzf && self.compressed(string)
+            }
+            _ => false,
         };
         if !shortened {
             write_string(self.bytes, string);

@@ -1,6 +1,7 @@
 //! Commands for keys of any type, and for whole databases.
 
 mod database;
+mod dump;
 pub(crate) mod expire;
 mod listing;
 mod object;
@@ -13,6 +14,7 @@ pub const FAMILY: Family = Family {
     group: Group::GENERIC,
     commands: &[
         database::COMMANDS,
+        dump::COMMANDS,
         expire::COMMANDS,
         listing::COMMANDS,
         object::COMMANDS,

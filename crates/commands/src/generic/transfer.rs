@@ -1,6 +1,6 @@
 //! Moving and copying a value, with its deadline, to another key or database.
 
-use slotwise_store::{Item, Keyspace, Record};
+use slotwise_store::{Item, KeyMut, Keyspace};
 
 use super::database::ANY_INT;
 use crate::prelude::*;
@@ -9,16 +9,21 @@ pub(super) const COMMANDS: &[Command] = &[RENAME, RENAMENX, COPY, MOVE];
 
 const SAME_KEY: Error = Error::new("ERR source and destination objects are the same");
 
-/// Puts `record` at `key` as a new key, and has `report` fire the command's own events. Those for
+/// Has `fill` make `key` anew, and `report` fire the command's own events. Those for
 /// a value that it replaced come last, as in Redis.
-fn install(keys: &mut Keyspace, key: &[u8], record: Record, report: impl FnOnce(&mut Keyspace)) {
-    let new_type = record.value.type_name();
+pub(super) fn install(
+    keys: &mut Keyspace,
+    key: &[u8],
+    fill: impl FnOnce(&mut KeyMut),
+    report: impl FnOnce(&mut Keyspace),
+) {
     let mut target = keys.open(key);
     let old_type = target.item().map(Item::type_name);
     target.delete();
-    target.put(record);
+    fill(&mut target);
+    let new_type = target.item().map(Item::type_name);
     report(keys);
-    if let Some(old_type) = old_type {
+    if old_type.is_some() {
         keys.notify(key, Event::OVERWRITTEN);
         if old_type != new_type {
             keys.notify(key, Event::TYPE_CHANGED);
@@ -57,7 +62,8 @@ fn rename_key(keys: &mut Keyspace, args: &mut Args, replaces: bool) -> Result<bo
         return Ok(false);
     }
     let record = keys.open(source).take().ok_or(Error::NO_SUCH_KEY)?;
-    install(keys, target, record, |keys| {
+    let fill = |key: &mut KeyMut| key.put(record);
+    install(keys, target, fill, |keys| {
         keys.changed(source, Event::generic("rename_from"));
         keys.changed(target, Event::generic("rename_to"));
     });
@@ -90,7 +96,7 @@ fn copy(cx: &mut Context, args: &mut Args) -> Result<()> {
         && (replaces || !cx.keys.in_db(db, |keys| keys.contains(target)));
     if copies && let Some(record) = cx.keys.peek(source).map(Item::to_record) {
         let report = |keys: &mut Keyspace| keys.changed(target, Event::generic("copy_to"));
-        cx.keys.in_db(db, |keys| install(keys, target, record, report));
+        cx.keys.in_db(db, |keys| install(keys, target, |key| key.put(record), report));
     }
     cx.reply.integer(copies.into());
     Ok(())

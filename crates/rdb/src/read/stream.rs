@@ -75,7 +75,9 @@ fn read_group(
     let mut pending = BTreeMap::new();
     for _ in 0..input.count()? {
         let (id, at) = (id_of_bytes(input.array()?), input.time()?);
-        let delivery = Delivery { at, count: input.length()?.cast_signed(), owner: None };
+        ensure(at.0 >= 0, "a pending entry was delivered before 1970")?;
+        let delivery =
+            Delivery { at, count: input.length()?.try_into().unwrap_or(i64::MAX), owner: None };
         ensure(pending.insert(id, delivery).is_none(), "a group has a pending entry twice")?;
     }
     for _ in 0..input.count()? {
