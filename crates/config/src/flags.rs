@@ -16,12 +16,15 @@ use crate::line::Directive;
 use crate::manual;
 
 const UNBALANCED: &str = "a flag has unbalanced quotes\n";
+const CHECK_DATA: &str = "check-data";
 
 /// What the command line asks for. `load` turns it into settings.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Invocation {
     /// The settings file, which CONFIG REWRITE writes to.
     pub file: Option<PathBuf>,
+    /// Saved data to examine, instead of serving.
+    pub check_data: Option<PathBuf>,
     pub(crate) reads_stdin: bool,
     pub(crate) flags: Vec<Directive>,
 }
@@ -33,7 +36,9 @@ impl Invocation {
         let command = command();
         let is_own = |arg: &[u8]| {
             let mut longs = command.get_arguments().filter_map(Arg::get_long);
-            longs.any(|long| arg.strip_prefix(b"--") == Some(long.as_bytes()))
+            let name =
+                arg.strip_prefix(b"--").and_then(|rest| rest.split(|byte| *byte == b'=').next());
+            longs.any(|long| name == Some(long.as_bytes()))
         };
         let mut invocation = Self::default();
         let mut args = args.into_iter().map(Into::into).peekable();
@@ -45,6 +50,9 @@ impl Invocation {
             match (bytes, open) {
                 (_, Some(flag)) if awaits_value(flag, bytes) => flag.words.push(bytes.into()),
                 (b"-", open) if open.is_none() || is_last => invocation.reads_stdin = true,
+                ([b'-', b'-', flag @ ..], _) if flag == CHECK_DATA.as_bytes() => {
+                    rest.extend([arg].into_iter().chain(args.next()));
+                }
                 ([b'-', b'-', flag @ ..], _) if !is_own(bytes) => {
                     let unbalanced = || clap::Error::raw(ErrorKind::InvalidValue, UNBALANCED);
                     invocation.flags.push(read(flag).ok_or_else(unbalanced)?);
@@ -58,7 +66,9 @@ impl Invocation {
                 flag.words.push(Vec::new());
             }
         }
-        invocation.file = command.try_get_matches_from(rest)?.remove_one("FILE");
+        let mut matches = command.try_get_matches_from(rest)?;
+        invocation.file = matches.remove_one("FILE");
+        invocation.check_data = matches.remove_one(CHECK_DATA);
         Ok(invocation)
     }
 }
@@ -83,14 +93,19 @@ fn command() -> Command {
     let file = Arg::new("FILE")
         .value_parser(value_parser!(PathBuf))
         .help("A settings file in redis.conf syntax; - reads standard input");
+    let check = Arg::new(CHECK_DATA)
+        .long(CHECK_DATA)
+        .value_name("PATH")
+        .value_parser(value_parser!(PathBuf))
+        .help("Report on an RDB file or an AOF, and on whether it can be loaded; serve nothing");
     let help = Arg::new("help").short('h').long("help").action(ArgAction::Help);
     let version = Arg::new("version").short('v').long("version").action(ArgAction::Version);
     Command::new("slotwise")
         .version(env!("CARGO_PKG_VERSION"))
         .about("A Redis-compatible cache server that uses every core")
-        .override_usage("slotwise [FILE] [--SETTING VALUE ...]")
+        .override_usage("slotwise [FILE] [--SETTING VALUE ...] [--check-data PATH]")
         .disable_help_flag(true)
         .disable_version_flag(true)
-        .args([file, help.help("Print this help"), version.help("Print the version")])
+        .args([file, check, help.help("Print this help"), version.help("Print the version")])
         .after_help(manual::help())
 }

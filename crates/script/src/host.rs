@@ -4,6 +4,9 @@ use std::time::Duration;
 
 use slotwise_resp::{Argv, Reply};
 
+/// How long a host lets the source of a library run.
+pub const MAX_LOAD_TIME: Duration = Duration::from_millis(500);
+
 /// The server, as one run of a script sees it.
 pub trait Host {
     /// Runs one command, and writes its reply or its refusal in the protocol of `reply`.

@@ -25,7 +25,7 @@ pub use analysis::{KeyRules, Operand};
 pub use catalog::{Catalog, Collision, Usage};
 pub use directory::{Directory, Profile};
 pub use header::Flags;
-pub use host::{BadCommand, Failure, Host, LogLevel, Propagation};
+pub use host::{BadCommand, Failure, Host, LogLevel, MAX_LOAD_TIME, Propagation};
 pub use library::{Function, Library};
 pub use machine::Invocation;
 pub use program::Sha;

@@ -1,5 +1,7 @@
 //! The server's entry point.
 
+mod check;
+
 use std::process::ExitCode;
 
 use slotwise_config::Invocation;
@@ -12,11 +14,12 @@ static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 fn main() -> ExitCode {
     let invocation = Invocation::parse(std::env::args_os()).unwrap_or_else(|error| error.exit());
     let settings = invocation.load(&Disk).map_err(|error| error.to_string());
-    match settings.and_then(|settings| serve(settings, invocation.file)) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("slotwise: {error}");
-            ExitCode::FAILURE
-        }
-    }
+    let outcome = settings.and_then(|accepted| match invocation.check_data {
+        Some(path) => check::run(&path, accepted.settings),
+        None => serve(accepted, invocation.file).map(|()| ExitCode::SUCCESS),
+    });
+    outcome.unwrap_or_else(|error| {
+        eprintln!("slotwise: {error}");
+        ExitCode::FAILURE
+    })
 }
