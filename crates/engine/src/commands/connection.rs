@@ -19,8 +19,7 @@ const PING: Declaration = declare("ping", -1, Handler::Local(ping))
     .docs("1.0.0", "[message]", "Answers PONG, or the message.");
 
 fn ping(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
-    let is_own = local.caller.client.core == local.core.id;
-    let is_subscriber = is_own && local.session().is_confined();
+    let is_subscriber = !local.core.scripts.is_running() && local.session().is_confined();
     match (args.next(), args.len()) {
         (message, 0) if is_subscriber => reply.bulks([b"pong", message.unwrap_or_default()].iter()),
         (None, _) => reply.raw(b"+PONG\r\n"),

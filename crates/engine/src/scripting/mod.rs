@@ -50,6 +50,10 @@ impl Scripts {
         Self { directory, vm: Some(Box::new(Vm::new(catalog.clone()))) }
     }
 
+    pub fn is_running(&self) -> bool {
+        self.vm.is_none()
+    }
+
     /// Frees what a flush on any core has made useless.
     pub fn tidy(&mut self) {
         self.directory.get_mut().clear();
