@@ -10,6 +10,7 @@ use std::alloc::{self, Layout};
 use std::collections::BTreeMap;
 use std::io;
 use std::mem::ManuallyDrop;
+use std::ops::Range;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU16, Ordering};
@@ -22,6 +23,9 @@ use socket2::Socket;
 
 const COMPLETIONS_PER_SUBMISSION: u32 = 8;
 const BUFFERS: u16 = 256;
+/// The kernel uses the buffers in turn, which makes all that it has resident. So it gets this many
+/// at first, and one more whenever it runs out.
+const FIRST_BUFFERS: u16 = 8;
 const BUFFER_LEN: usize = 16 << 10;
 const BUFFER_GROUP: u16 = 0;
 /// The kernel takes at most 1024 pieces in one send.
@@ -146,6 +150,8 @@ pub(crate) struct Ring {
     buffer_ring: NonNull<BufRingEntry>,
     buffers: NonNull<u8>,
     buffer_tail: u16,
+    /// The buffers that the kernel has not needed yet.
+    unused_buffers: Range<u16>,
     /// The buffer of the latest event, which goes back to the kernel before the next.
     lent_buffer: Option<u16>,
     /// By socket number.
@@ -187,9 +193,17 @@ impl Ring {
         }?;
         let buffers = allocate_pages(usize::from(BUFFERS) * BUFFER_LEN);
         let (sends, fills) = Default::default();
-        let mut this =
-            Self { ring, buffer_ring, buffers, buffer_tail: 0, lent_buffer: None, sends, fills };
-        (0..BUFFERS).for_each(|buffer| this.provide(buffer));
+        let mut this = Self {
+            ring,
+            buffer_ring,
+            buffers,
+            buffer_tail: 0,
+            unused_buffers: FIRST_BUFFERS..BUFFERS,
+            lent_buffer: None,
+            sends,
+            fills,
+        };
+        (0..FIRST_BUFFERS).for_each(|buffer| this.provide(buffer));
         Ok(this)
     }
 
@@ -318,6 +332,11 @@ impl Ring {
                 Event::Accepted { listener: number, socket, more }
             }
             RECEIVE => {
+                if completion.result() == -libc::ENOBUFS
+                    && let Some(buffer) = self.unused_buffers.next()
+                {
+                    self.provide(buffer);
+                }
                 self.lent_buffer = cqueue::buffer_select(completion.flags());
                 let start = self.buffer(self.lent_buffer.unwrap_or(0));
                 // SAFETY: the kernel has filled this much of the buffer, and does not get it back
