@@ -12,6 +12,7 @@ mod harness;
 mod introspection;
 mod lifecycle;
 mod limits;
+mod memory;
 mod messages;
 mod ordering;
 mod protocol;

@@ -32,7 +32,6 @@ const FACILITY: OneOf<&str> = OneOf(&[
 // Reasons. Each completes "… has no effect: " and "only … is accepted, because ".
 const NO_ACL: &str = "slotwise has one user and no ACL rules";
 const NO_CLUSTER: &str = "slotwise has no cluster mode";
-const NO_DEFRAG: &str = "slotwise does not defragment memory";
 const NO_FEATURE: &str = "slotwise lacks the feature";
 const NO_PERSISTENCE: &str = "slotwise keeps data in memory only";
 const NO_REPLICATION: &str = "slotwise has no replication";
@@ -304,20 +303,26 @@ settings! {
             "How slowly a key's use counter rises.";
         "lfu-decay-time" => lfu_decay_time: u64, Int(0, INT), "1", Live, Works,
             "Minutes in which an idle key's use counter drops by one; 0 is never.";
-        "activedefrag", YesNo, "no", Live, NoEffect(NO_DEFRAG),
-            "Moves values to give memory back.";
-        "active-defrag-ignore-bytes", Size(1, SIZE), "100mb", Live, NoEffect(NO_DEFRAG),
+        "activedefrag" => activedefrag: bool, YesNo, "no", Live, Works,
+            "Moves keys and values together, so that deletions give memory back.";
+        "active-defrag-ignore-bytes" => defrag_ignore_bytes: usize,
+            Size(1, SIZE), "100mb", Live, Works,
             "Waste below which defragmenting doesn't start.";
-        "active-defrag-threshold-lower", Int(0, 1000), "10", Live, NoEffect(NO_DEFRAG),
+        "active-defrag-threshold-lower" => defrag_threshold_lower: usize,
+            Int(0, 1000), "10", Live, Works,
             "Percent of waste at which defragmenting starts.";
-        "active-defrag-threshold-upper", Int(0, 1000), "100", Live, NoEffect(NO_DEFRAG),
+        "active-defrag-threshold-upper" => defrag_threshold_upper: usize,
+            Int(0, 1000), "100", Live, Works,
             "Percent of waste at which it works hardest.";
-        "active-defrag-cycle-min", Int(1, 99), "1", Live, NoEffect(NO_DEFRAG),
-            "The least percent of CPU for defragmenting.";
-        "active-defrag-cycle-max", Int(1, 99), "25", Live, NoEffect(NO_DEFRAG),
-            "The most percent of CPU for defragmenting.";
-        "active-defrag-max-scan-fields", Int(1, SIZE), "1000", Live, NoEffect(NO_DEFRAG),
-            "Elements of a value moved in one step.";
+        "active-defrag-cycle-min" => defrag_cycle_min: usize,
+            Int(1, 99), "1", Live, Works,
+            "The least percent of each core for defragmenting.";
+        "active-defrag-cycle-max" => defrag_cycle_max: usize,
+            Int(1, 99), "25", Live, Works,
+            "The most percent of each core for defragmenting.";
+        "active-defrag-max-scan-fields" => defrag_max_scan_fields: usize,
+            Int(1, SIZE), "1000", Live, Works,
+            "Small values, or members of a large one, moved in one step.";
         "active-expire-effort", Int(1, 10), "1", Live, NoEffect(REDIS_ONLY),
             "How hard expired keys are searched for.";
         "activerehashing", YesNo, "yes", Live, NoEffect(REDIS_ONLY),

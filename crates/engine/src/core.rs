@@ -13,6 +13,7 @@ use slotwise_store::{ShardId, UnixMillis};
 use crate::chores::Chores;
 use crate::client::{Client, ClientHandle, Connection};
 use crate::exec::Workbench;
+use crate::memory::Defrag;
 use crate::message::{Body, Delivery, Job};
 use crate::order::Gate;
 use crate::plan::Errand;
@@ -48,6 +49,7 @@ pub struct Core {
     pub(crate) errands: Vec<Errand>,
     pub(crate) chores: Chores,
     pub(crate) gate: Gate,
+    pub(crate) defrag: Defrag,
 
     pub(crate) rounds: Rounds,
     /// Jobs for its own shard, by stamp.
@@ -81,6 +83,7 @@ impl Core {
             errands: Vec::new(),
             chores: Chores::default(),
             gate: Gate::default(),
+            defrag: Defrag::default(),
             rounds: Rounds::new(shared.map),
             jobs: VecDeque::new(),
             jobs_stirred: false,
@@ -134,6 +137,7 @@ impl Core {
         self.plan_backlogs();
         if self.workbench.is_some() {
             self.plan_chores();
+            self.plan_defrag();
             self.plan_upkeep();
             self.run_rounds(io);
         }
@@ -156,6 +160,7 @@ impl Core {
             .min(self.eviction_due())
             .min(self.chores_due())
             .min(self.idle_check_due())
+            .min(self.defrag_due())
     }
 
     #[inline]

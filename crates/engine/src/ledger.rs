@@ -40,6 +40,22 @@ pub(crate) struct Ledger {
     pub dataset: Total,
     /// Without the long values that replies share with keys, or with one another.
     pub clients: Total,
+    pub peak: Peak,
+}
+
+/// The highest `used_memory` so far.
+#[derive(Default)]
+pub(crate) struct Peak(AtomicUsize);
+
+impl Peak {
+    /// Returns the peak, given that `used` is in use now.
+    #[inline]
+    pub fn raise_to(&self, used: usize) -> usize {
+        match self.0.load(Relaxed) {
+            peak if peak >= used => peak,
+            _ => self.0.fetch_max(used, Relaxed).max(used),
+        }
+    }
 }
 
 impl Ledger {

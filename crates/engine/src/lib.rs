@@ -20,6 +20,7 @@ mod journal;
 mod key_table;
 mod ledger;
 mod loading;
+mod memory;
 mod message;
 mod order;
 mod plan;

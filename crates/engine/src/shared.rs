@@ -16,6 +16,7 @@ use crate::eviction::{Eviction, MemoryLimits};
 use crate::hotkeys::Survey;
 use crate::ledger::Ledger;
 use crate::loading::Loading;
+use crate::memory::DefragBoard;
 use crate::message::Body;
 use crate::order::{Dock, GateQueue, Sequencer, Stage};
 use crate::pubsub::Audience;
@@ -65,6 +66,7 @@ pub struct Shared {
     pub(crate) audience: CachePadded<RwLock<Audience>>,
     pub(crate) tracking: CachePadded<TrackingTotals>,
     pub(crate) samples: CachePadded<Samples>,
+    pub(crate) defrag: CachePadded<DefragBoard>,
     pub(crate) started_at: UnixMillis,
     pub(crate) slowlog: Mutex<SlowLog>,
     pub(crate) stats: Vec<CachePadded<Stats>>,
@@ -112,6 +114,7 @@ impl Shared {
             audience: CachePadded::default(),
             tracking: CachePadded::default(),
             samples: CachePadded::default(),
+            defrag: DefragBoard::new(shards).into(),
             slowlog: Mutex::default(),
             stats: map.shards().map(|_| Stats::default().into()).collect(),
         })

@@ -70,6 +70,9 @@ counters!(CoreCounters {
     evicted_clients,
     /// Keys and values handed over to be freed in the background.
     lazily_freed,
+    /// Entries and values that defragmenting moved, and the time that it took.
+    defrag_moves,
+    defrag_nanos,
     rounds,
     /// Parts sent to another core.
     hops,

@@ -57,6 +57,17 @@ pub trait System: Send + Sync {
 
     fn usage(&self) -> Usage;
 
+    /// The allocator's own statistics, as text.
+    fn allocator_report(&self) -> Vec<u8> {
+        Vec::new()
+    }
+
+    /// Has the allocator give its free pages to the kernel.
+    fn purge_allocator(&self) {}
+
+    /// Turns this thread's allocator cache on or off. With it, what is freed is handed out next.
+    fn set_allocator_cache(&self, _is_on: bool) {}
+
     /// The most memory that the process may have, of which `maxmemory` can be a share.
     fn memory_ceiling(&self) -> usize {
         self.usage().system_memory
@@ -82,12 +93,22 @@ pub struct Identity {
 pub struct Usage {
     /// What the allocator has handed out. The shards' slabs come from the kernel instead.
     pub allocated: usize,
+    /// The allocator's pages that are in use, wholly or in part.
+    pub active: usize,
+    /// Those, its free pages that are still resident, and its own records.
+    pub held: usize,
     pub resident: usize,
     pub system_memory: usize,
     /// The `objects` of the garbage that is not yet dropped.
     pub objects_to_free: usize,
     pub user_time: Duration,
     pub system_time: Duration,
+}
+
+impl Usage {
+    pub(crate) fn allocator_waste(&self) -> usize {
+        self.active.saturating_sub(self.allocated)
+    }
 }
 
 /// The runtime's name for a connection.

@@ -7,7 +7,8 @@ use std::{env, fs, iter, process};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::{TimeVal, TimeValLike};
 use slotwise_engine::{Identity, Usage};
-use tikv_jemalloc_ctl::{epoch, stats};
+
+use crate::allocator;
 
 pub(crate) fn identity(settings_file: Option<PathBuf>) -> Identity {
     let uname = rustix::system::uname();
@@ -28,11 +29,10 @@ pub(crate) fn usage() -> Usage {
     let (machine, times) = (rustix::system::sysinfo(), getrusage(UsageWho::RUSAGE_SELF).ok());
     let duration = |time: TimeVal| Duration::from_micros(time.num_microseconds() as u64);
     Usage {
-        allocated: epoch::advance().and_then(|_| stats::allocated::read()).unwrap_or(0),
         resident: resident_pages.unwrap_or(0) * rustix::param::page_size(),
         system_memory: machine.totalram as usize * machine.mem_unit as usize,
         user_time: times.map(|times| duration(times.user_time())).unwrap_or_default(),
         system_time: times.map(|times| duration(times.system_time())).unwrap_or_default(),
-        ..Usage::default()
+        ..allocator::usage()
     }
 }

@@ -7,6 +7,8 @@ use std::{io, thread};
 use flume::Sender;
 use slotwise_store::Garbage;
 
+use crate::allocator;
+
 /// With this many values waiting, a core frees its own, which slows the clients that make them.
 const MAX_WAITING: usize = 65_536;
 
@@ -21,10 +23,13 @@ impl LazyFree {
         let pending = Arc::new(AtomicUsize::new(0));
         let remaining = pending.clone();
         thread::Builder::new().name("lazy-free".into()).spawn(move || {
-            for garbage in receiver {
+            for garbage in &receiver {
                 let objects = garbage.objects;
                 drop(garbage);
                 remaining.fetch_sub(objects, Relaxed);
+                if receiver.is_empty() {
+                    allocator::flush_cache();
+                }
             }
         })?;
         Ok(Self { sender, pending })

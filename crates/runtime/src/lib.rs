@@ -1,5 +1,6 @@
 //! All that touches the operating system: threads, io_uring, sockets, files and signals.
 
+mod allocator;
 mod cgroup;
 mod control;
 mod descriptors;

@@ -14,7 +14,7 @@ use slotwise_store::{Garbage, ShardId};
 use crate::control::Control;
 use crate::lazy_free::LazyFree;
 use crate::mailbox::{Mail, Mailbox};
-use crate::{cgroup, descriptors, facts, files, logger, snapshot_file};
+use crate::{allocator, cgroup, descriptors, facts, files, logger, snapshot_file};
 
 pub(crate) struct Process {
     pub mailboxes: Vec<CachePadded<Mailbox>>,
@@ -85,6 +85,18 @@ impl System for Process {
 
     fn memory_ceiling(&self) -> usize {
         facts::usage().system_memory.min(cgroup::memory_limit().unwrap_or(usize::MAX))
+    }
+
+    fn allocator_report(&self) -> Vec<u8> {
+        allocator::report()
+    }
+
+    fn purge_allocator(&self) {
+        allocator::purge();
+    }
+
+    fn set_allocator_cache(&self, is_on: bool) {
+        allocator::set_cache(is_on);
     }
 
     fn shut_down(&self) {

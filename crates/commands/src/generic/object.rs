@@ -1,7 +1,6 @@
 //! OBJECT: how a value is stored and used. Asking is neither a use of the key nor an event.
 
-use slotwise_resp::parse_i64;
-use slotwise_store::{Item, Keyspace, Value};
+use slotwise_store::{Item, Keyspace};
 
 use crate::Handler;
 use crate::prelude::*;
@@ -30,9 +29,6 @@ pub(super) const COMMANDS: &[Command] = &[
     ),
 ];
 
-/// The longest string that is called `embstr`.
-const EMBSTR_MAX_LEN: usize = 44;
-
 const fn question(name: &'static str, handler: Handler) -> Command {
     const LOOKS: &[KeySpec] = &[KeySpec::at(2, RO)];
     Command::new(name, 3, handler).flags(READONLY).keys(LOOKS).tips(&["nondeterministic_output"])
@@ -54,12 +50,7 @@ fn ask(
 
 fn encoding(cx: &mut Context, args: &mut Args) -> Result<()> {
     ask(cx, args, |_, item, reply| {
-        reply.bulk(match item.string().map(|string| string.bytes()) {
-            Ok(bytes) if item.is_raw() || bytes.len() > EMBSTR_MAX_LEN => "raw",
-            Ok(bytes) if parse_i64(bytes).is_some() => "int",
-            Ok(_) => "embstr",
-            Err(_) => item.value().map_or("raw", Value::encoding),
-        });
+        reply.bulk(item.encoding());
         Ok(())
     })
 }

@@ -32,6 +32,7 @@ pub(crate) const FAMILIES: &[Family<Handler>] = &[
             debug::COMMANDS,
             &[info::INFO],
             saving::COMMANDS,
+            crate::memory::COMMANDS,
             server::COMMANDS,
             crate::hotkeys::COMMANDS,
         ],

@@ -177,6 +177,7 @@ impl Core {
     pub(crate) fn dock(&mut self, mut lane: Lane) {
         let (shard, bytes) = (lane.shard.id(), lane.shard.used_bytes());
         self.shared.ledger.dataset.post(&mut lane.observers.posted_bytes, bytes, COARSE_BYTES);
+        self.shared.ledger.peak.raise_to(self.shared.ledger.used());
         if !self.shared.docks[shard.index()].put_back(lane) {
             return;
         }

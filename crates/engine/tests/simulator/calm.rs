@@ -56,6 +56,10 @@ impl Calm {
         self.settle();
     }
 
+    pub fn miscounts_memory(&self) -> bool {
+        self.cores.iter().any(|core| core.leftovers().contains(&"miscounted memory"))
+    }
+
     fn settle(&mut self) {
         self.cores[0].tick(&mut self.sends);
         while self.step() {}

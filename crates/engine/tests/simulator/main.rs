@@ -3,6 +3,7 @@
 //! `world` runs clients against the cores, and gives a history. `serial` replays that history on
 //! one shard, a command at a time. The other modules are the tests; `docs/testing.md` has more.
 
+mod accounting;
 mod allocations;
 mod calm;
 mod client;

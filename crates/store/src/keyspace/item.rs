@@ -1,7 +1,12 @@
 //! A key and its value, for reading.
 
+use slotwise_resp::parse_i64;
+
 use crate::db::Entry;
 use crate::{Stored, Str, UnixMillis, Value, WrongType, usage};
+
+/// The longest string that is called `embstr`.
+const EMBSTR_MAX_LEN: usize = 44;
 
 #[derive(Clone, Copy)]
 pub struct Item<'a>(pub(super) Entry<'a>);
@@ -57,6 +62,16 @@ impl<'a> Item<'a> {
 
     pub fn type_name(self) -> &'static str {
         self.0.value().map_or("string", Value::type_name)
+    }
+
+    /// What OBJECT ENCODING answers.
+    pub fn encoding(self) -> &'static str {
+        match self.string().map(Str::bytes) {
+            Ok(bytes) if self.is_raw() || bytes.len() > EMBSTR_MAX_LEN => "raw",
+            Ok(bytes) if parse_i64(bytes).is_some() => "int",
+            Ok(_) => "embstr",
+            Err(_) => self.value().map_or("raw", Value::encoding),
+        }
     }
 
     /// Whether it is a string that was edited in place, whose encoding Redis calls `raw`.

@@ -43,6 +43,8 @@ pub(super) fn stats(exec: &Exec<'_>, report: &mut Report) {
     report.field("tracking_total_keys", readers().map(|shard| shard.keys()).sum::<usize>());
     report.field("tracking_total_items", readers().map(|shard| shard.items()).sum::<usize>());
     report.field("tracking_total_prefixes", audience.topics(Kind::Prefix).len());
+    report.field("active_defrag_hits", shared.total(|core| &core.defrag_moves));
+    report.field("total_active_defrag_time", shared.total(|core| &core.defrag_nanos) / 1_000_000);
     report.field("total_error_replies", shared.total(|core| &core.error_replies));
     report.field("total_reads_processed", shared.total(|core| &core.reads));
     report.field("total_writes_processed", shared.total(|core| &core.writes));

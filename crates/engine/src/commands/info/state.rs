@@ -1,10 +1,11 @@
 //! The sections of INFO that say how things are.
 
-use slotwise_store::{Shard, UnixMillis};
+use slotwise_store::UnixMillis;
 
 use super::Report;
 use crate::client::Status;
 use crate::exec::{Exec, Observers};
+use crate::memory::Figures;
 use crate::{REDIS_VERSION, VERSION};
 
 pub(super) fn server(exec: &Exec<'_>, report: &mut Report) {
@@ -59,11 +60,19 @@ pub(super) fn clients(exec: &Exec<'_>, report: &mut Report) {
 }
 
 pub(super) fn memory(exec: &Exec<'_>, report: &mut Report) {
-    let (usage, shards) = (exec.core.shared.system.usage(), || exec.bench.keys.shards());
-    let used = exec.used_memory();
+    let figures = Figures::gather(exec);
+    let (usage, used) = (figures.process, figures.used);
     report.size("used_memory", used);
     report.size("used_memory_rss", usage.resident);
-    report.field("used_memory_dataset", shards().map(Shard::used_bytes).sum::<usize>());
+    report.size("used_memory_peak", figures.peak);
+    report.field("used_memory_peak_perc", format_args!("{:.2}%", figures.peak_percent()));
+    report.field("used_memory_overhead", figures.overhead());
+    report.field("used_memory_startup", figures.startup);
+    report.field("used_memory_dataset", figures.dataset);
+    report.field("used_memory_dataset_perc", format_args!("{:.2}%", figures.dataset_percent()));
+    for (name, size) in ["allocated", "active", "resident"].into_iter().zip(figures.allocator()) {
+        report.field(format_args!("allocator_{name}"), size);
+    }
     report.size("total_system_memory", usage.system_memory);
     let scripts = exec.core.shared.catalog.usage();
     report.size("used_memory_lua", scripts.script_vm_bytes);
@@ -78,12 +87,18 @@ pub(super) fn memory(exec: &Exec<'_>, report: &mut Report) {
     report.size("used_memory_scripts", scripts.script_source_bytes + scripts.library_source_bytes);
     report.size("maxmemory", exec.core.policy.memory_limits.total);
     report.field("maxmemory_policy", exec.core.policy.settings.maxmemory_policy.name());
-    report.field(
-        "mem_fragmentation_ratio",
-        format_args!("{:.2}", usage.resident as f64 / used.max(1) as f64),
-    );
+    for (name, excess) in [
+        ("allocator_frag", figures.allocator_fragmentation()),
+        ("allocator_rss", figures.allocator_reserve()),
+        ("rss_overhead", figures.outside_allocator()),
+        ("mem_fragmentation", figures.fragmentation()),
+    ] {
+        report.field(format_args!("{name}_ratio"), format_args!("{:.2}", excess.ratio));
+        report.field(format_args!("{name}_bytes"), excess.bytes);
+    }
     report.field("mem_clients_normal", statuses(exec).iter().map(Status::memory).sum::<usize>());
     report.field("mem_allocator", "jemalloc");
+    report.field("active_defrag_running", exec.core.shared.defrag.effort());
     report.field("lazyfree_pending_objects", usage.objects_to_free);
     report.field(
         "lazyfreed_objects",

@@ -1,0 +1,55 @@
+//! After any commands the accounted memory equals a recount, and an emptied server is as it began.
+
+use slotwise_testkit::generator::Templates;
+use slotwise_testkit::{Value, encode};
+
+use crate::calm::Calm;
+use crate::host::MILLISECOND;
+use crate::{command, for_seeds};
+
+fn ask(server: &mut Calm, words: &[impl AsRef<[u8]>]) -> Value {
+    server.outputs[0].clear();
+    server.send(0, &encode(words));
+    if server.outputs[0].is_empty() {
+        server.time_out(0);
+    }
+    Value::read(&mut &server.outputs[0][..]).unwrap()
+}
+
+/// `used_memory`, without what the connection takes.
+fn used_by_data(server: &mut Calm) -> i64 {
+    let stats = ask(server, &["MEMORY", "STATS"]);
+    let stat = |name| stats.items().chunks(2).find(|pair| pair[0].text() == name).unwrap();
+    stat("total.allocated")[1].integer() - stat("clients.normal")[1].integer()
+}
+
+#[test]
+fn accounted_memory_equals_a_recount_and_returns_to_its_start() {
+    let templates = Templates::all().unwrap();
+    for_seeds(6, |seed| {
+        let mut server = Calm::new(1 + seed as usize % 3, 1);
+        let start = used_by_data(&mut server);
+        for (name, value) in templates.settings() {
+            ask(&mut server, &["CONFIG", "SET", name, value]);
+        }
+        if seed % 2 == 1 {
+            let always = "CONFIG SET activedefrag yes active-defrag-ignore-bytes 1";
+            assert_eq!(ask(&mut server, &command(always).words), Value::ok());
+        }
+        for (step, unit) in templates.generate(seed).take(1500).enumerate() {
+            unit.iter().for_each(|command| _ = ask(&mut server, &command.words));
+            server.host.advance_to(server.host.moment() + 20 * MILLISECOND);
+            assert!(!server.miscounts_memory(), "at step {step}, after {}", unit[0]);
+        }
+        for db in 0..16 {
+            ask(&mut server, &["SELECT", &db.to_string()]);
+            for key in ask(&mut server, &["KEYS", "*"]).items() {
+                ask(&mut server, &[b"DEL", key.as_bytes().unwrap()]);
+            }
+        }
+        // What has expired is not listed, and goes when its timer rings.
+        server.host.advance_to(server.host.moment() + 1000 * MILLISECOND);
+        ask(&mut server, &["PING"]);
+        assert_eq!(used_by_data(&mut server), start);
+    });
+}
