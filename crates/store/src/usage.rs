@@ -28,6 +28,9 @@ const MAX_TELLING_USES: u8 = 4;
 /// Added to every age, so that uses count among keys that are all new.
 const HEAD_START_TICKS: f32 = 5.0;
 
+/// A clock that is ahead by less than this has not wrapped around.
+const MAX_LEAD_MINUTES: u16 = 24 * 60;
+
 fn second(now: UnixMillis) -> u32 {
     (now.0 / 1000) as u32 & MASK
 }
@@ -135,6 +138,23 @@ impl Usage {
         u64::from(count).saturating_sub(lost) as u8
     }
 
+    /// The seconds since its last use, or its counter: whichever the policy goes by. The key may
+    /// have been used after this one's time, as during a snapshot, and then counts as used now.
+    pub fn to_save(&self, bits: u32) -> (Option<u64>, Option<u8>) {
+        let (then, count) = split(bits);
+        match self.ranking {
+            Ranking::Frequency if then.wrapping_sub(minute(self.now)) < MAX_LEAD_MINUTES => {
+                (None, Some(count))
+            }
+            Ranking::Frequency | Ranking::Adaptive => (None, Some(self.count(bits))),
+            _ => {
+                let idle = idle_seconds(bits, self.now);
+                let is_later = MASK - idle < u32::from(MAX_LEAD_MINUTES) * 60;
+                (Some(if is_later { 0 } else { idle.into() }), None)
+            }
+        }
+    }
+
     /// How fit a key is to go: above zero, and about twice as much for a key that is half as
     /// likely to be missed, so that shards can compare their victims.
     #[inline]
@@ -187,6 +207,21 @@ mod tests {
         assert_eq!([new, once].map(|bits| usage.count(bits)), [1, 2]);
         usage.decay_minutes = 0;
         assert_eq!(usage.count(new), 5);
+    }
+
+    #[test]
+    fn a_use_after_the_cut_is_saved_as_one_at_the_cut() {
+        for (policy, before, after) in [
+            (EvictionPolicy::AllKeysLru, (Some(120), None), (Some(0), None)),
+            (EvictionPolicy::AllKeysLfu, (None, Some(3)), (None, Some(5))),
+        ] {
+            let saved = [-120_000, 120_000].map(|millis| {
+                let mut usage = under(policy);
+                usage.set_now(START.plus(millis));
+                under(policy).to_save(usage.fresh)
+            });
+            assert_eq!(saved, [before, after]);
+        }
     }
 
     #[test]

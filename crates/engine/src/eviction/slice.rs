@@ -12,7 +12,6 @@ use crate::client::Caller;
 use crate::exec::Exec;
 use crate::order::GateTurn;
 use crate::registry::{Entry, ExecFn, Handler, declare};
-use crate::restrictions::Restriction;
 use crate::round::{Batch, Round};
 
 /// Eviction stops this far below the limit, so that it comes in batches: a share of the limit, but
@@ -60,7 +59,7 @@ impl Core {
     fn has_excess(&self) -> bool {
         self.shared.ledger.used() > self.policy.memory_limits.total
             && self.shared.eviction.appraisals.any_evictable()
-            && !self.shared.restrictions.has(Restriction::Loading)
+            && !self.shared.suspends_reclaiming()
     }
 
     /// When eviction next needs this core. Its errand counts as upkeep, so one is out at a time.
@@ -92,7 +91,7 @@ impl Core {
     pub(crate) fn may_evict_in(&self, round: &Round) -> bool {
         let holds_gate = |connection| self[connection].gate == GateTurn::Holding;
         !round.batch.is_replay
-            && !self.shared.restrictions.has(Restriction::Loading)
+            && !self.shared.suspends_reclaiming()
             && (self.gate.is_open()
                 || round.runs.iter().filter_map(|run| run.client).any(holds_gate))
     }
@@ -140,6 +139,7 @@ impl Exec<'_> {
         let allowed = slice_nanos(self.core.policy.settings.maxmemory_eviction_tenacity);
         let (mut spent, mut batches) = (0, 0);
         while let Some(excess @ 1..) = shared.ledger.used().checked_sub(target)
+            && !shared.suspends_reclaiming()
             && let Some(shard) = self.next_to_evict()
         {
             self.evict_batch(shard, excess);

@@ -75,6 +75,13 @@ impl Shared {
         self.restrictions.has(Restriction::Loading)
     }
 
+    /// Whether expiry and eviction must wait: for a load to end, or like writers for a buffer that
+    /// they would add to. The cores are stirred when they may go on.
+    #[inline]
+    pub(crate) fn suspends_reclaiming(&self) -> bool {
+        self.is_loading() || self.restrictions.are_writers_held()
+    }
+
     /// Begins to load files of this size in all, before any client is served.
     pub fn begin_loading(&self, total_bytes: u64) {
         let now = self.system.now();

@@ -25,6 +25,8 @@ struct Packed {
     format: Format,
     offset: u64,
     deadline: Option<UnixMillis>,
+    idle_seconds: Option<u64>,
+    frequency: Option<u8>,
 }
 
 #[derive(Default)]
@@ -52,6 +54,8 @@ impl Parcel {
             format,
             offset,
             deadline: key.deadline,
+            idle_seconds: key.idle_seconds,
+            frequency: key.frequency,
         });
     }
 
@@ -117,6 +121,7 @@ impl Exec<'_> {
                     return Err(LoadError::in_key(offset, name, "the key is there already"));
                 }
                 loaded.store(&mut place, key.deadline);
+                place.restore_usage(key.idle_seconds, key.frequency);
                 stored += 1;
             }
         }

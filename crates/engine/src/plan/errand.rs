@@ -65,7 +65,7 @@ impl Core {
     pub(crate) fn upkeep_due(&self) -> UnixMillis {
         if self.rounds.upkeep_in_flight
             || !self.gate.is_open()
-            || self.shared.is_loading()
+            || self.shared.suspends_reclaiming()
             || !self.policy.expires_actively
         {
             return UnixMillis::NEVER;

@@ -1,5 +1,7 @@
 //! What the bytes of a snapshot look like.
 
+use std::sync::Arc;
+
 use slotwise_rdb::{Checksum, Compression, Version, write};
 use slotwise_store::{DbSize, Item};
 
@@ -27,10 +29,14 @@ pub(crate) trait Format: Send {
     }
 }
 
+/// Gives a key's idle seconds or its counter of uses, so that eviction goes on after a restart.
+type UsageReader = Arc<dyn Fn(Item<'_>) -> (Option<u64>, Option<u8>) + Send + Sync>;
+
 struct Rdb {
     head: Vec<u8>,
     version: Version,
     compression: Compression,
+    usage: Option<UsageReader>,
     checksum: Option<Checksum>,
     /// By database, until they have been announced.
     sizes: Vec<Option<DbSize>>,
@@ -53,14 +59,20 @@ impl Exec<'_> {
         catalog.for_each_library(|library| write::function(&mut head, library.source()));
         let compression = settings.rdbcompression.into();
         let checksum = settings.rdbchecksum.then(Checksum::default);
-        Box::new(Rdb { head, version, compression, checksum, sizes })
+        let usage = keys.usage_reader().map(|reader| Arc::new(reader) as UsageReader);
+        Box::new(Rdb { head, version, compression, usage, checksum, sizes })
     }
 }
 
 impl Format for Rdb {
     fn encoder(&self) -> Encoder {
-        let Self { version, compression, .. } = *self;
+        let (version, compression, usage) = (self.version, self.compression, self.usage.clone());
         Box::new(move |item, out| {
+            match usage.as_ref().map(|usage| usage(item)) {
+                Some((Some(seconds), _)) => write::idle(out, seconds),
+                Some((_, Some(count))) => write::frequency(out, count),
+                _ => {}
+            }
             let needed = write::item(out, item, compression);
             debug_assert!(needed <= version, "the header's version is too old for a value");
         })

@@ -18,7 +18,7 @@ const PIECE_BYTES: usize = 32 << 10;
 pub(super) const CHUNK_BYTES: usize = 512 << 10;
 /// The walk rests while the spool holds this much, which leaves the rest to old values.
 const WALK_BYTES: usize = 2 << 20;
-/// Writers wait while it holds this much.
+/// Writers wait while it holds this much, and so do expiry and eviction.
 const FULL_BYTES: usize = 6 << 20;
 
 pub(super) type OnEnd = Box<dyn FnOnce(&Shared, io::Result<u64>) + Send>;
@@ -117,10 +117,10 @@ impl Spool {
             state.consumer.take().into_iter().for_each(Waker::wake);
         }
         let Some(shared) = self.shared.upgrade() else { return };
-        if before >= WALK_BYTES && bytes < WALK_BYTES {
+        shared.restrictions.hold_writers(&mut state.holds_writers, bytes >= FULL_BYTES);
+        if [WALK_BYTES, FULL_BYTES].iter().any(|level| (bytes + 1..=before).contains(level)) {
             shared.stir();
         }
-        shared.restrictions.hold_writers(&mut state.holds_writers, bytes >= FULL_BYTES);
     }
 
     fn push(&self, piece: Piece) {

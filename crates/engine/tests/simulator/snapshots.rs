@@ -133,6 +133,20 @@ fn a_stalled_disk_delays_writers_and_not_readers() {
 }
 
 #[test]
+fn eviction_waits_for_a_stalled_disk_and_takes_nothing_from_the_snapshot() {
+    let mut server = large_server();
+    server.host.files.is_stalled.store(true, Relaxed);
+    ask(&mut server, 0, "BGSAVE");
+    ask(&mut server, 0, "CONFIG SET maxmemory 1mb maxmemory-policy allkeys-lru");
+    let keys = |server: &mut Calm| ask(server, 0, "DBSIZE")[1..].trim().parse::<usize>().unwrap();
+    assert!((16..64).contains(&keys(&mut server)), "{}", keys(&mut server));
+    server.host.files.is_stalled.store(false, Relaxed);
+    ask(&mut server, 0, "PING");
+    assert!(keys(&mut server) < 4);
+    assert_eq!(contents(&server.host.files.written.lock()[0], UnixMillis(0)).len(), 64);
+}
+
+#[test]
 fn a_snapshot_keeps_flushed_keys_and_the_numbers_of_swapped_databases() {
     let mut server = large_server();
     for line in ["SELECT 1", "SET moved 1", "SELECT 2", "SET flushed 2"] {

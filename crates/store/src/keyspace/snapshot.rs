@@ -3,8 +3,11 @@
 //! A keeper belongs to a database's contents rather than to its number, so it follows SWAPDB. A
 //! flushed database that still owes keys stays with its shard until it has been walked.
 
+use slotwise_config::{EvictionPolicy, Ranking};
+
 use super::{Garbage, Item, Keyspace};
 use crate::Keeper;
+use crate::usage::Usage;
 
 impl Keyspace {
     /// Begins a snapshot of the held shards. `keeper_for` is asked, with the database's number, for
@@ -32,6 +35,17 @@ impl Keyspace {
             self.garbage.extend(spent.map(|db| Garbage::new(db.len(), db)));
         }
         is_unfinished
+    }
+
+    /// What gives a key's idle seconds or its counter of uses as of now, as
+    /// [`super::KeyMut::restore_usage`] takes them. There is none if the policy goes by neither.
+    pub fn usage_reader(
+        &self,
+    ) -> Option<impl Fn(Item<'_>) -> (Option<u64>, Option<u8>) + Send + Sync + use<>> {
+        let usage = Usage::new(&self.settings, self.now);
+        let is_unused = self.settings.maxmemory_policy == EvictionPolicy::NoEviction
+            || matches!(usage.ranking, Ranking::Random | Ranking::Deadline);
+        (!is_unused).then_some(move |item: Item<'_>| usage.to_save(item.0.usage()))
     }
 
     /// Visits every key of `db` now, expired ones too, until `visit` fails.
