@@ -35,6 +35,31 @@ fn under(policy: &str) -> (Server, Client) {
     (server, client)
 }
 
+/// Fills the server under one hash tag with strings of `len` bytes, and then under another.
+fn flood_two_tags(len: usize) {
+    const LIMIT: usize = 128 * MIB;
+    let server = start(&["--maxmemory", "128mb", "--maxmemory-policy", "allkeys-adaptive"]);
+    let (empty, mut client, keys) = (server.memory("VmRSS"), server.client(), LIMIT / len);
+    for_numbers(&mut client, 0..keys, |n| format!("SETRANGE {{a}}{n} {} x", len - 1));
+    assert!(number(&mut client, "used_memory") > LIMIT - MIB, "one shard can use the whole budget");
+    for_numbers(&mut client, 0..keys * 2 / 3, |n| format!("SETRANGE {{b}}{n} {} x", len - 1));
+    wait_until("the limit is reached", || number(&mut client, "used_memory") <= LIMIT);
+    let peak = server.memory("VmHWM") - empty;
+    assert!(peak < LIMIT * 115 / 100, "{peak} bytes were resident");
+    let left = survivors(&mut client, "{a}", 0..1000);
+    assert!(left < 450, "the idle shard kept {left} in 1000 of its keys");
+}
+
+#[test]
+fn slab_pages_follow_a_flood_to_another_shard() {
+    flood_two_tags(960);
+}
+
+#[test]
+fn the_allocators_pages_follow_a_flood_to_another_shard() {
+    flood_two_tags(7000);
+}
+
 #[test]
 fn a_pipeline_stops_at_the_limit_when_nothing_may_be_evicted() {
     for shards in SHARD_COUNTS {

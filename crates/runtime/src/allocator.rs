@@ -28,9 +28,9 @@ pub(crate) fn usage() -> Usage {
     }
 }
 
-/// Runs a control that takes a flag, or nothing. It fails only where there is nothing to do.
-fn control(name: &CStr, mut flag: Option<bool>) {
-    let (value, len) = flag.as_mut().map_or((null_mut(), 0), |flag| (flag as *mut bool, 1));
+/// Runs a control that takes a flag, a number or nothing. It fails only where there is nothing to do.
+fn control<T: Copy>(name: &CStr, mut given: Option<T>) {
+    let (value, len) = given.as_mut().map_or((null_mut(), 0), |it| (it as *mut T, size_of::<T>()));
     // SAFETY: `value` is null or has `len` bytes, which jemalloc checks against the control's type.
     unsafe { mallctl(name.as_ptr(), null_mut(), null_mut(), value.cast(), len) };
 }
@@ -40,15 +40,21 @@ pub(crate) fn set_cache(is_on: bool) {
     control(c"thread.tcache.enabled", Some(is_on));
 }
 
+/// Makes the calling thread allocate from the first arena. Each has one of its own otherwise, and
+/// then the room that eviction makes in one shard's values is of no use to another's.
+pub(crate) fn use_common_arena() {
+    control(c"thread.arena", Some(0_u32));
+}
+
 /// Empties the calling thread's cache, each item of which keeps its pages in use.
 pub(crate) fn flush_cache() {
-    control(c"thread.tcache.flush", None);
+    control::<()>(c"thread.tcache.flush", None);
 }
 
 pub(crate) fn purge() {
     flush_cache();
     // 4096 is MALLCTL_ARENAS_ALL.
-    control(c"arena.4096.purge", None);
+    control::<()>(c"arena.4096.purge", None);
 }
 
 pub(crate) fn report() -> Vec<u8> {

@@ -11,6 +11,7 @@ use slotwise_resp::Reply;
 use slotwise_store::{ShardId, UnixMillis};
 use socket2::Socket;
 
+use crate::allocator;
 use crate::listen::{self, Listener};
 use crate::mailbox::{Mail, Mailbox};
 use crate::process::Process;
@@ -59,7 +60,12 @@ impl<'a> Worker<'a> {
     }
 
     pub fn run(&mut self, core: &mut Core) -> ! {
+        let mut shares_arena = false;
         loop {
+            if !shares_arena && core.has_memory_limit() {
+                allocator::use_common_arena();
+                shares_arena = true;
+            }
             let patience = match core.next_tick().min(self.rest_ends) {
                 UnixMillis(0) => Some(Duration::ZERO),
                 _ if !self.mailbox.fall_asleep() => Some(Duration::ZERO),

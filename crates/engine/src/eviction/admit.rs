@@ -36,7 +36,7 @@ impl Planner<'_> {
     /// What becomes of a request that cannot be planned for want of memory.
     #[inline]
     pub fn check_memory(&mut self, entry: &Entry, request: ArgRange) -> Option<Planned> {
-        if self.core.policy.memory_limits.total == 0 || !may_grow(entry) {
+        if !self.core.has_memory_limit() || !may_grow(entry) {
             return None;
         }
         let room = self.room();
@@ -71,7 +71,7 @@ impl Planner<'_> {
         test: impl Fn(&Entry, Argv<'_>) -> bool,
     ) -> bool {
         match &self.core[self.connection].session.transaction {
-            Some(queued) if is_exec(entry) => queued.flags().contains(Flags::DENYOOM),
+            Some(queued) if is_exec(entry) => queued.iter().any(|(entry, argv)| test(entry, argv)),
             _ => test(entry, self.round.batch.arguments.argv(request)),
         }
     }

@@ -52,12 +52,20 @@ fn slice_nanos(tenacity: u8) -> u64 {
 }
 
 impl Core {
+    /// Whether `maxmemory` is set.
+    #[inline]
+    pub fn has_memory_limit(&self) -> bool {
+        self.policy.memory_limits.total > 0
+    }
+
     fn run_errand_on(&mut self, errand: &'static Entry, shard: ShardId) {
         self.run_errand(errand, Caller::default(), [&shard.index().to_ne_bytes()[..]]);
     }
 
+    #[inline]
     fn has_excess(&self) -> bool {
-        self.shared.ledger.used() > self.policy.memory_limits.total
+        self.has_memory_limit()
+            && self.shared.ledger.used() > self.policy.memory_limits.total
             && self.shared.eviction.appraisals.any_evictable()
             && !self.shared.suspends_reclaiming()
     }
@@ -65,8 +73,7 @@ impl Core {
     /// When eviction next needs this core. Its errand counts as upkeep, so one is out at a time.
     #[inline]
     pub(crate) fn eviction_due(&self) -> UnixMillis {
-        let is_needed = (self.policy.memory_limits.total > 0 && self.has_excess())
-            || !self.awaiting_room.is_empty();
+        let is_needed = self.has_excess() || !self.awaiting_room.is_empty();
         match is_needed && !self.rounds.upkeep_in_flight && self.gate.is_open() {
             true => self.policy.writes_paused_until,
             false => UnixMillis::NEVER,
@@ -76,7 +83,7 @@ impl Core {
     #[cold]
     pub(crate) fn plan_eviction(&mut self) {
         self.retry_writers();
-        if self.policy.memory_limits.total > 0 && self.has_excess() {
+        if self.has_excess() {
             let appraisals = &self.shared.eviction.appraisals;
             let own = appraisals.priority(self.id).unwrap_or(-1.0);
             let first = appraisals.first(|_| true).filter(|(_, first)| own * NEARNESS < *first);
@@ -101,7 +108,7 @@ impl Exec<'_> {
     /// Posts what the held shards use, and evicts from them if need be. No unit is under way.
     #[inline]
     pub fn make_room(&mut self, batch: &Batch) {
-        if self.core.policy.memory_limits.total > 0 {
+        if self.core.has_memory_limit() {
             self.keep_to_limit(batch.may_evict);
         }
     }

@@ -51,6 +51,10 @@ impl Transaction {
         self.commands.iter().map(|(entry, _)| entry.flags).collect()
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (&'static Entry, Argv<'_>)> {
+        self.commands.iter().map(|(entry, queued)| (*entry, self.arguments.argv(queued.clone())))
+    }
+
     fn handlers(&self) -> impl Iterator<Item = Handler> {
         self.commands.iter().filter_map(|(entry, _)| entry.handler)
     }
@@ -120,9 +124,8 @@ impl Planner<'_> {
         let (mut footprint, mut needs_gate) = (Footprint::default(), false);
         session.watched.iter().for_each(|(_, key)| footprint.shards.insert(map.shard_of(key)));
         for transaction in session.transaction.iter() {
-            for (entry, queued) in &transaction.commands {
-                let (argv, written) =
-                    (transaction.arguments.argv(queued.clone()), &mut self.round.written);
+            for (entry, argv) in transaction.iter() {
+                let written = &mut self.round.written;
                 let needed = match entry.handler.is_some_and(Handler::is_portable) {
                     true => Footprint::of(entry, argv, self.core, |slot: Slot| written.push(slot)),
                     false => Footprint::all(map),
@@ -139,9 +142,8 @@ impl Planner<'_> {
             self.round.add_answer(|reply| reply.array(transaction.len()));
         }
         let caller = self.session().caller;
-        for (entry, queued) in &transaction.commands {
-            let request =
-                self.round.batch.arguments.extend(transaction.arguments.argv(queued.clone()));
+        for (entry, argv) in transaction.iter() {
+            let request = self.round.batch.arguments.extend(argv);
             self.route(entry, request, caller, false);
         }
     }
@@ -200,8 +202,8 @@ fn exec(exec: &mut Exec<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> 
         reply.null_array();
     } else {
         reply.array(transaction.len());
-        for (entry, queued) in &transaction.commands {
-            exec.call(entry, transaction.arguments.argv(queued.clone()), reply);
+        for (entry, argv) in transaction.iter() {
+            exec.call(entry, argv, reply);
             exec.session().caller = exec.caller;
         }
     }
