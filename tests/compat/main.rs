@@ -1,5 +1,6 @@
 //! slotwise beside real Redis and Valkey servers. `make compat` provides them and runs this.
 
+mod aof;
 mod declarations;
 mod introspection;
 mod pushes;

@@ -1,6 +1,7 @@
 //! Black-box tests: each starts the built server and talks to it as a client would.
 
 mod access;
+mod aof;
 mod atomicity;
 mod blocking;
 mod busy_scripts;
@@ -9,6 +10,7 @@ mod collections;
 mod eviction;
 mod expiry;
 mod harness;
+mod home;
 mod introspection;
 mod lifecycle;
 mod limits;

@@ -2,55 +2,23 @@
 
 use std::fs;
 use std::path::PathBuf;
-use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use slotwise_testkit::{Client, Server, Signal, Value, wait_until};
-use tempfile::TempDir;
+use slotwise_testkit::{Client, Signal, Value, wait_until};
 
-use crate::{PROGRAM, crowd, for_numbers, start};
+use crate::home::Home;
+use crate::{crowd, for_numbers, start};
 
 /// Makes a save of even one key outlast any test.
 const STALL: &str = "CONFIG SET rdb-key-save-delay 1000000000";
 
-/// A data directory that outlives its servers.
-struct Home(TempDir);
-
 impl Home {
-    fn new() -> Self {
-        Self(TempDir::new().unwrap())
-    }
-
-    fn flags<'a>(&'a self, flags: &[&'a str]) -> Vec<&'a str> {
-        [&["--dir", self.0.path().to_str().unwrap()], flags].concat()
-    }
-
-    /// Starts a server here, and waits until it has loaded.
-    #[track_caller]
-    fn start(&self, flags: &[&str]) -> (Server, Client) {
-        let server = start(&self.flags(flags));
-        let mut client = server.client();
-        wait_until("it has loaded", || client.info("loading").integer() == 0);
-        (server, client)
-    }
-
-    /// The last line from a server that must refuse to start here.
-    #[track_caller]
-    fn refusal(&self, flags: &[&str]) -> String {
-        let before = fs::read(self.file()).unwrap();
-        let flags = self.flags(&[flags, &["--save", "1 0"]].concat());
-        let mut server = Server::spawn(Command::new(PROGRAM).args(flags)).unwrap();
-        assert_eq!(server.wait_for_exit().code(), Some(1));
-        assert!(fs::read(self.file()).unwrap() == before && self.names() == ["dump.rdb"]);
-        server.log().lines().last().unwrap().to_owned()
-    }
-
     fn file(&self) -> PathBuf {
-        self.0.path().join("dump.rdb")
+        self.path().join("dump.rdb")
     }
 
     fn names(&self) -> Vec<String> {
-        let entries = fs::read_dir(&self.0).unwrap();
+        let entries = fs::read_dir(self.path()).unwrap();
         entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
     }
 

@@ -7,7 +7,7 @@ use slotwise_testkit::transcript::Transcript;
 
 use crate::{PROGRAM, start};
 
-fn transcripts() -> Vec<Transcript> {
+pub fn transcripts() -> Vec<Transcript> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap();
     Transcript::load_all(&root.join("tests/transcripts")).unwrap()
 }

@@ -1,5 +1,6 @@
 //! The suites: what is measured, and the target for each figure.
 
+mod aof;
 mod atomic;
 mod density;
 mod evict;
@@ -41,6 +42,8 @@ pub enum Suite {
     Persist,
     /// Delays from freeing and growth, and what defragmenting wins back
     Freeing,
+    /// SET with the append-only file, synced each second and always
+    Aof,
 }
 
 impl Suite {
@@ -52,6 +55,7 @@ impl Suite {
             Self::Density => density::run(bench),
             Self::Persist => persist::run(bench),
             Self::Evict => evict::run(bench),
+            Self::Aof => aof::run(bench),
             Self::Freeing => freeing::run(bench),
         }
     }

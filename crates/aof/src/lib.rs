@@ -3,8 +3,24 @@
 
 #![forbid(unsafe_code)]
 
+mod keeper;
 mod manifest;
 mod reader;
 
+use std::io;
+use std::path::PathBuf;
+
+pub use keeper::{Disk, Keeper, Loaded};
 pub use manifest::{File, Kind, Manifest, ManifestError, manifest_name};
 pub use reader::{Commands, Damage, Reader};
+use slotwise_config::Settings;
+
+pub fn directory(settings: &Settings) -> PathBuf {
+    settings.dir.join(&settings.appenddirname)
+}
+
+/// An error as Redis words it, without its number.
+fn describe(error: &io::Error) -> String {
+    let text = error.to_string();
+    text.split(" (os error").next().unwrap_or_default().into()
+}

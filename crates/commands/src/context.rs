@@ -39,9 +39,24 @@ pub struct Block {
 
 impl Block {
     pub fn on<T: Collection>(keys: Argv<'_>, deadline: UnixMillis) -> Self {
+        Self { keys: keys.into(), type_name: T::TYPE_NAME, ..Self::until(deadline) }
+    }
+
+    /// The deadline for a timeout given in milliseconds; 0 is none.
+    pub fn deadline_in(millis: i64, now: UnixMillis) -> Result<UnixMillis> {
+        match (millis, now.0.checked_add(millis)) {
+            (..0, _) => Err(Error::new("ERR timeout is negative")),
+            (0, _) => Ok(UnixMillis::NEVER),
+            (_, None) => Err(Error::new("ERR timeout is out of range")),
+            (_, Some(deadline)) => Ok(UnixMillis(deadline)),
+        }
+    }
+
+    /// A wait on no key.
+    pub fn until(deadline: UnixMillis) -> Self {
         Self {
-            keys: keys.into(),
-            type_name: T::TYPE_NAME,
+            keys: Arguments::default(),
+            type_name: "",
             wakes_on_removal: false,
             deadline,
             retry_with: None,
@@ -69,11 +84,6 @@ impl Context<'_> {
 
     /// The deadline for a timeout given in milliseconds; 0 is none.
     pub fn timeout_in_millis(&self, millis: i64) -> Result<UnixMillis> {
-        match (millis, self.keys.now().0.checked_add(millis)) {
-            (..0, _) => Err(Error::new("ERR timeout is negative")),
-            (0, _) => Ok(UnixMillis::NEVER),
-            (_, None) => Err(Error::new("ERR timeout is out of range")),
-            (_, Some(deadline)) => Ok(UnixMillis(deadline)),
-        }
+        Block::deadline_in(millis, self.keys.now())
     }
 }

@@ -6,14 +6,14 @@ use crate::setting::Class::{NoEffect, Refused, Works};
 use crate::setting::settings;
 use crate::syntax::Syntax;
 use crate::syntax::choice::{
-    Access, EvictionPolicy, LogLevel, OneOf, ShutdownOptions, SomeOf, YesNo,
+    Access, EvictionPolicy, Fsync, LogLevel, OneOf, ShutdownOptions, SomeOf, YesNo,
 };
 use crate::syntax::events::{EventLetters, KeyspaceEvents};
 use crate::syntax::limits::{LimitsByClass, OutputLimits};
 use crate::syntax::lists::{Ints, Percentiles, Primary, SavePoints};
 use crate::syntax::network::{Addresses, BindAddress, CpuList, Cpus};
 use crate::syntax::number::{Budget, FileMode, Int, Size, SizeOrPercent};
-use crate::syntax::text::{FileName, OptionalPath, Path, Secret, Text};
+use crate::syntax::text::{FileName, ListedName, OptionalPath, Path, Secret, Text};
 
 pub const MAX_SHARDS: usize = 256;
 const MAX_DATABASES: usize = 65_536;
@@ -33,7 +33,6 @@ const FACILITY: OneOf<&str> = OneOf(&[
 const NO_ACL: &str = "slotwise has one user and no ACL rules";
 const NO_CLUSTER: &str = "slotwise has no cluster mode";
 const NO_FEATURE: &str = "slotwise lacks the feature";
-const NO_PERSISTENCE: &str = "slotwise keeps data in memory only";
 const NO_REPLICATION: &str = "slotwise has no replication";
 const NO_SERVICE: &str = "slotwise runs in the foreground and logs to a file or standard output";
 const NO_TLS: &str = "slotwise has no TLS";
@@ -336,8 +335,8 @@ settings! {
         "save" => save: Vec<(u64, u64)>, SavePoints, "3600 1 300 100 60 10000", Live, Works,
             "Pairs of seconds and changes: a snapshot is saved once both of a pair have passed, \
              and at shutdown. Several lines add up, and an empty value clears them.";
-        "appendonly" => appendonly: bool, YesNo, "no", Live, Refused(NO_PERSISTENCE),
-            "Logs every write to the AOF.";
+        "appendonly" => appendonly: bool, YesNo, "no", Live, Works,
+            "Writes every change to the AOF, which is loaded at start in place of the snapshot.";
         "dbfilename" => dbfilename: PathBuf, FileName("dbfilename"), "dump.rdb", Protected, Works,
             "The name of the snapshot file in `dir`, which is loaded at start.";
         "rdbcompression" => rdbcompression: bool, YesNo, "yes", Live, Works,
@@ -357,31 +356,36 @@ settings! {
             "While there are save points, refuses writes from a failed background save until \
              a save succeeds.";
         "sanitize-dump-payload",
-            OneOf(&["no", "yes", "clients"]), "no", Live, NoEffect(NO_PERSISTENCE),
+            OneOf(&["no", "yes", "clients"]), "no", Live, NoEffect("slotwise always checks what it loads in depth"),
             "Checks loaded values in depth.";
-        "appendfilename", Path, "appendonly.aof", Fixed, NoEffect(NO_PERSISTENCE),
+        "appendfilename" => appendfilename: String,
+            ListedName("appendfilename"), "appendonly.aof", Fixed, Works,
             "The stem of the AOF's file names.";
-        "appenddirname", Path, "appendonlydir", Fixed, NoEffect(NO_PERSISTENCE),
-            "The AOF's directory.";
-        "appendfsync",
-            OneOf(&["everysec", "always", "no"]), "everysec", Live, NoEffect(NO_PERSISTENCE),
-            "When the AOF is synced.";
-        "no-appendfsync-on-rewrite", YesNo, "no", Live, NoEffect(NO_PERSISTENCE),
-            "Skips syncs during a save or a rewrite.";
-        "auto-aof-rewrite-percentage", Int(0, INT), "100", Live, NoEffect(NO_PERSISTENCE),
-            "Growth at which the AOF is rewritten.";
-        "auto-aof-rewrite-min-size", Size(0, LONG), "64mb", Live, NoEffect(NO_PERSISTENCE),
-            "The size below which the AOF is not rewritten.";
-        "aof-load-truncated", YesNo, "yes", Live, NoEffect(NO_PERSISTENCE),
-            "Loads an AOF whose end is torn.";
-        "aof-load-corrupt-tail-max-size", Int(0, LONG), "0", Live, NoEffect(NO_PERSISTENCE),
-            "Damaged bytes that may be cut from the AOF's end.";
-        "aof-rewrite-incremental-fsync", YesNo, "yes", Live, NoEffect(NO_PERSISTENCE),
-            "Syncs a rewrite as it is written.";
-        "aof-timestamp-enabled", YesNo, "no", Live, NoEffect(NO_PERSISTENCE),
-            "Notes the time in the AOF.";
-        "aof-use-rdb-preamble", YesNo, "yes", Live, NoEffect(NO_PERSISTENCE),
-            "Writes the AOF's base as a snapshot.";
+        "appenddirname" => appenddirname: PathBuf,
+            FileName("appenddirname"), "appendonlydir", Fixed, Works,
+            "The name of the AOF's directory in `dir`.";
+        "appendfsync" => appendfsync: Fsync, OneOf(Fsync::ALL), "everysec", Live, Works,
+            "When the AOF is synced: each second, before each reply, or when the kernel likes.";
+        "no-appendfsync-on-rewrite" => no_appendfsync_on_rewrite: bool, YesNo, "no", Live, Works,
+            "Skips the AOF's syncs during a background save or a rewrite.";
+        "auto-aof-rewrite-percentage" => auto_aof_rewrite_percentage: u64,
+            Int(0, INT), "100", Live, Works,
+            "Growth since the last rewrite at which the AOF is rewritten; 0 is never.";
+        "auto-aof-rewrite-min-size" => auto_aof_rewrite_min_size: u64,
+            Size(0, LONG), "64mb", Live, Works,
+            "The size up to which growth starts no rewrite.";
+        "aof-load-truncated" => aof_load_truncated: bool, YesNo, "yes", Live, Works,
+            "Cuts off a torn end of the AOF at start, rather than refusing to start.";
+        "aof-load-corrupt-tail-max-size" => aof_load_corrupt_tail_max_size: u64,
+            Int(0, LONG), "0", Live, Works,
+            "How many bytes may be cut off the AOF's end at start, from the first damage on.";
+        "aof-rewrite-incremental-fsync" => aof_rewrite_incremental_fsync: bool,
+            YesNo, "yes", Live, Works,
+            "Syncs a new base every 16 MiB, rather than all at its end.";
+        "aof-timestamp-enabled" => aof_timestamp_enabled: bool, YesNo, "no", Live, Works,
+            "Notes the time in the AOF, once in each second that has writes.";
+        "aof-use-rdb-preamble" => aof_use_rdb_preamble: bool, YesNo, "yes", Live, Works,
+            "Writes the AOF's base as a snapshot, rather than as commands.";
     }
     "Replication" {
         "replicaof" | "slaveof", Primary, "no one", Fixed, Refused(NO_REPLICATION),

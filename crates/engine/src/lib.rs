@@ -41,7 +41,7 @@ mod transaction;
 
 pub use client::Connection;
 pub use commands::command_page;
-pub use journal::{Extract, Kept, Milestone, Position, Replay, ReplayError};
+pub use journal::{AofStatus, BaseOrder, Extract, Kept, Milestone, Position, Replay, ReplayError};
 pub use loading::{LoadError, Loader, Source};
 pub use message::Message;
 pub use shared::Shared;

@@ -22,12 +22,16 @@ const SAVE_FAILED: &str = "MISCONF Redis is configured to save RDB snapshots, bu
 const SAVE_FAILED_FOR_SCRIPT: &str = "MISCONF Redis is configured to save RDB snapshots, but it's \
     currently unable to persist to disk. Writable scripts are blocked. Use 'no-writes' flag for \
     read only scripts.";
+const AOF_FAILED_FOR_SCRIPT: &str = "MISCONF Redis is configured to persist data to AOF, but it's \
+    currently unable to persist to disk. Writable scripts are blocked. Use 'no-writes' flag for \
+    read only scripts. AOF error: ";
 
 #[derive(Clone, Copy)]
 pub(crate) enum Restriction {
     Loading = 1 << 0,
     /// The last background save failed, and no save has succeeded since.
     SaveFailed = 1 << 1,
+    AofFailed = 1 << 2,
 }
 
 /// The bits from this one up count the buffers that are holding writers back.
@@ -69,17 +73,28 @@ impl Restrictions {
 
 impl Core {
     /// The error for a write, if the disk has failed. A script asks before its first write.
-    pub(crate) fn disk_error(&self) -> Option<&'static str> {
+    pub(crate) fn disk_error(&self) -> Option<String> {
         let settings = &self.policy.settings;
         let is_refused = self.shared.restrictions.has(Restriction::SaveFailed)
             && settings.stop_writes_on_bgsave_error
             && !settings.save.is_empty();
-        is_refused.then_some(SAVE_FAILED)
+        is_refused.then(|| SAVE_FAILED.into()).or_else(|| {
+            Some(format!("MISCONF Errors writing to the AOF file: {}", self.aof_error()?))
+        })
+    }
+
+    fn aof_error(&self) -> Option<String> {
+        let has_failed = self.shared.restrictions.has(Restriction::AofFailed);
+        has_failed.then(|| self.shared.aof.lock().status.write_error.clone())?
     }
 
     /// Refuses a script whose flags say that it may write, if the disk has failed.
     pub(crate) fn check_disk_for_script(&self) -> Result<()> {
-        self.disk_error().map_or(Ok(()), |_| Err(Error::new(SAVE_FAILED_FOR_SCRIPT)))
+        match (self.disk_error(), self.aof_error()) {
+            (None, _) => Ok(()),
+            (_, None) => Err(Error::new(SAVE_FAILED_FOR_SCRIPT)),
+            (_, Some(cause)) => Err(Error::text(format_args!("{AOF_FAILED_FOR_SCRIPT}{cause}"))),
+        }
     }
 }
 
@@ -93,7 +108,7 @@ impl Planner<'_> {
         if (flags.contains(Flags::WRITE) || entry.name == "ping")
             && let Some(error) = self.core.disk_error()
         {
-            return Err(Error::new(error));
+            return Err(Error::text(error));
         }
         let restrictions = &self.core.shared.restrictions;
         if restrictions.has(Restriction::Loading) && !entry.flags.contains(Flags::LOADING) {

@@ -14,6 +14,7 @@ use crate::blocking::BlockedClients;
 use crate::client::{Card, ClientId};
 use crate::eviction::{Eviction, MemoryLimits};
 use crate::hotkeys::Survey;
+use crate::journal::Aof;
 use crate::ledger::Ledger;
 use crate::loading::Loading;
 use crate::memory::DefragBoard;
@@ -68,6 +69,7 @@ pub struct Shared {
     pub(crate) samples: CachePadded<Samples>,
     pub(crate) defrag: CachePadded<DefragBoard>,
     pub(crate) started_at: UnixMillis,
+    pub(crate) aof: Mutex<Aof>,
     pub(crate) slowlog: Mutex<SlowLog>,
     pub(crate) stats: Vec<CachePadded<Stats>>,
 }
@@ -115,6 +117,7 @@ impl Shared {
             tracking: CachePadded::default(),
             samples: CachePadded::default(),
             defrag: DefragBoard::new(shards).into(),
+            aof: Mutex::default(),
             slowlog: Mutex::default(),
             stats: map.shards().map(|_| Stats::default().into()).collect(),
         })

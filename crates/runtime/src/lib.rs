@@ -1,6 +1,7 @@
 //! All that touches the operating system: threads, io_uring, sockets, files and signals.
 
 mod allocator;
+mod aof;
 mod cgroup;
 mod control;
 mod descriptors;

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -20,18 +20,25 @@ pub(crate) type Load = Box<dyn FnOnce() -> Result<(), StartError> + Send>;
 
 /// Finds what there is to load, and has clients get LOADING until that is done.
 pub(crate) fn prepare(shared: &Arc<Shared>) -> Result<Option<Load>, StartError> {
-    let (settings, shared) = (shared.settings(), shared.clone());
-    let path = settings.dir.join(&settings.dbfilename);
-    let mut file = match File::open(&path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        opened => opened.map_err(|error| unloadable(&path, error))?,
-    };
-    shared.begin_loading(file.metadata().map_err(|error| unloadable(&path, error))?.len());
+    let Some((path, mut file)) = open_snapshot(shared)? else { return Ok(None) };
+    let shared = shared.clone();
     Ok(Some(Box::new(move || {
         load_rdb(&shared, &path, &mut file, Source::Snapshot)?;
         shared.end_loading();
         Ok(())
     })))
+}
+
+/// Opens the snapshot file and begins the state of loading, if there is such a file.
+pub(crate) fn open_snapshot(shared: &Shared) -> Result<Option<(PathBuf, File)>, StartError> {
+    let settings = shared.settings();
+    let path = settings.dir.join(&settings.dbfilename);
+    let file = match File::open(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        opened => opened.map_err(|error| unloadable(&path, error))?,
+    };
+    shared.begin_loading(file.metadata().map_err(|error| unloadable(&path, error))?.len());
+    Ok(Some((path, file)))
 }
 
 /// Loads the RDB with which `file` starts, and returns its length once all keys are stored. The
@@ -59,6 +66,6 @@ pub(crate) fn load_rdb(
     }
 }
 
-fn unloadable(path: &Path, cause: impl std::fmt::Display) -> StartError {
+pub(crate) fn unloadable(path: &Path, cause: impl std::fmt::Display) -> StartError {
     format!("cannot load {}: {cause}; the file is untouched", path.display())
 }

@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::thread::Thread;
 use std::time::{Duration, SystemTime};
 
 use crossbeam_utils::CachePadded;
@@ -22,6 +24,8 @@ pub(crate) struct Process {
     pub clock: quanta::Clock,
     pub lazy_free: LazyFree,
     pub control: Control,
+    /// The AOF's thread.
+    pub keeper: OnceLock<Thread>,
     /// Closing it ends the main thread's wait for signals.
     pub signals: signal_hook::iterator::Handle,
 }
@@ -41,6 +45,10 @@ impl System for Process {
 
     fn send(&self, shard: ShardId, message: Message) {
         self.mailboxes[shard.index()].send(Mail::Message(message));
+    }
+
+    fn wake_keeper(&self) {
+        self.keeper.get().inspect(|thread| thread.unpark());
     }
 
     fn discard(&self, garbage: Garbage) {

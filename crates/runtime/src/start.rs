@@ -11,6 +11,7 @@ use slotwise_config::{Accepted, Settings};
 use slotwise_engine::{Core, REDIS_VERSION, STACK_SIZE, Shared, VERSION};
 use slotwise_store::ShardId;
 
+use crate::aof::Aof;
 use crate::control::Control;
 use crate::lazy_free::LazyFree;
 use crate::listen::{Listener, listen};
@@ -48,12 +49,16 @@ pub fn serve(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError
         clock: quanta::Clock::new(),
         lazy_free: LazyFree::start().map_err(cannot_start)?,
         control: Control::start()?,
+        keeper: Default::default(),
         signals: signals.handle(),
     });
     let (shards, pidfile) =
         (placements.len(), settings.pidfile.as_deref().map(|file| settings.dir.join(file)));
     let shared = Shared::new(settings, shards, process.clone());
-    let load = load::prepare(&shared)?;
+    let (aof, keeper) = Aof::start(shared.clone(), process.clone()).map_err(cannot_start)?;
+    process.keeper.get_or_init(|| keeper);
+    let is_from_aof = shared.settings().appendonly;
+    let load = if is_from_aof { aof.clone().prepare() } else { load::prepare(&shared) }?;
     // The first core accepts, so it starts last.
     for (index, placement) in placements.into_iter().enumerate().rev() {
         let listeners = if index == 0 { listeners } else { &[] };
@@ -82,6 +87,7 @@ pub fn serve(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError
     thread::Builder::new().name("loader".into()).spawn(get_ready).map_err(cannot_start)?;
 
     signals.forever().for_each(|signal| act_on(signal, &shared));
+    aof.close();
     snapshot_file::remove_temporary_files();
     listeners.iter().for_each(Listener::close);
     pidfile.map(fs::remove_file);

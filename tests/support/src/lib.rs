@@ -3,6 +3,7 @@
 
 mod client;
 pub mod comparison;
+mod contents;
 pub mod generator;
 mod mask;
 mod server;
@@ -16,6 +17,7 @@ use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
 pub use client::{Client, Protocol, encode};
+pub use contents::Contents;
 pub use mask::Mask;
 pub use server::{Port, Server, Signal};
 pub use value::Value;

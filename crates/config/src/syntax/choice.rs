@@ -196,6 +196,15 @@ impl EvictionPolicy {
 }
 
 choices! {
+    /// When the AOF is synced.
+    Fsync {
+        EverySecond = "everysec",
+        Always = "always",
+        No = "no",
+    }
+}
+
+choices! {
     /// Who may use a dangerous feature.
     Access {
         No = "no",

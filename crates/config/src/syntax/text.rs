@@ -86,6 +86,26 @@ impl Syntax for Path {
     }
 }
 
+/// A [`FileName`] that is text, since other files list it.
+pub struct ListedName(pub &'static str);
+
+impl Syntax for ListedName {
+    type Value = String;
+
+    fn parse(&self, words: &[&[u8]]) -> Parsed<String> {
+        let name = FileName(self.0).parse(words)?.into_os_string();
+        name.into_string().map_err(|_| format!("{} must be UTF-8", self.0))
+    }
+
+    fn show(&self, value: &String) -> Shown {
+        Shown::word(value.as_bytes())
+    }
+
+    fn describe(&self) -> String {
+        FileName(self.0).describe()
+    }
+}
+
 /// A name within a directory, for the setting that is named here.
 pub struct FileName(pub &'static str);
 

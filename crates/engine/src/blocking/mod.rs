@@ -5,10 +5,11 @@
 //! race for the waiter's lock, and only the first *settles* it, so no element is lost or doubled.
 
 mod serve;
+mod sync;
 mod wait;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use hashbrown::HashMap;
 use parking_lot::Mutex;
@@ -32,6 +33,8 @@ pub(crate) struct Waiter {
     argv: Arguments,
     pub block: Block,
     settled: Mutex<bool>,
+    /// For WAITAOF.
+    is_synced: AtomicBool,
 }
 
 /// The waiters that are not settled.

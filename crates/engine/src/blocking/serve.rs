@@ -112,7 +112,11 @@ impl Exec<'_> {
         };
         let (caller, blocked) = (self.caller, &self.core.shared.blocked);
         let ticket = blocked.next_ticket();
-        let waiter = Arc::new(Waiter { ticket, caller, entry, argv, block, settled: false.into() });
+        let (settled, is_synced) = Default::default();
+        let waiter = Arc::new(Waiter { ticket, caller, entry, argv, block, settled, is_synced });
+        if waiter.awaits_sync() && self.bench.scribe.rewrite.is_wanted {
+            self.bench.scribe.records.waiters.push(waiter.clone());
+        }
         blocked.waiters.lock().insert(caller.client.id, waiter.clone());
         for key in waiter.block.keys.all().iter() {
             let queue = self.bench.observe(key).waiters.get_or_default(caller.db, key);
@@ -179,7 +183,7 @@ impl Exec<'_> {
         };
         let mut reply = Reply::new(waiter.caller.protocol);
         match error {
-            None => reply.null_array(),
+            None => waiter.write_timeout(&mut reply),
             Some(error) => {
                 let stats = self.core.stats();
                 stats.count_error(error.as_bytes());

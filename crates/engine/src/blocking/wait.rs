@@ -90,7 +90,7 @@ impl Core {
         }
         let mut reply = Reply::new(waiter.caller.protocol);
         if self[connection].ending == Ending::Open {
-            reply.null_array();
+            waiter.write_timeout(&mut reply);
         }
         self.finish_waiting(connection, &reply);
         true

@@ -45,6 +45,10 @@ fn set(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()
     let refusal = |error: SetError| Error::text(format_args!("ERR {error}"));
     let old = &exec.core.policy.settings;
     let Accepted { settings, notices } = old.set(args).map_err(refusal)?;
+    if settings.appendonly != old.appendonly && exec.core.shared.is_loading() {
+        let reason = "it can't be changed while the data is loading".into();
+        return Err(refusal(SetError::Failed { name: "appendonly".into(), reason }));
+    }
     (exec.core.shared.system.reconfigure(old, &settings))
         .map_err(|(name, reason)| refusal(SetError::Failed { name: name.into(), reason }))?;
     notices.iter().for_each(|notice| log::info!("{notice}"));

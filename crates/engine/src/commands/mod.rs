@@ -17,7 +17,7 @@ pub(crate) use help::help_for;
 use slotwise_commands::{Family, Group};
 
 use crate::registry::Handler;
-use crate::{pubsub, saving, scripting, tracking, transaction};
+use crate::{journal, pubsub, saving, scripting, tracking, transaction};
 
 pub(crate) const FAMILIES: &[Family<Handler>] = &[
     Family {
@@ -31,6 +31,7 @@ pub(crate) const FAMILIES: &[Family<Handler>] = &[
             config::COMMANDS,
             debug::COMMANDS,
             &[info::INFO],
+            journal::COMMANDS,
             saving::COMMANDS,
             crate::memory::COMMANDS,
             server::COMMANDS,

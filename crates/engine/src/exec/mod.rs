@@ -107,6 +107,8 @@ pub(crate) struct Exec<'a> {
     pub order: u32,
     /// Whether a script called the running command.
     pub in_script: bool,
+    /// Whether the running command, if it is one of the engine's, may wait.
+    pub can_block: bool,
 }
 
 impl Core {
@@ -148,6 +150,7 @@ impl Core {
             deliveries,
             order: 0,
             in_script: false,
+            can_block: false,
         };
         exec.run_tasks(batch, tasks, reply, ends);
         if batch.is_journaled || !bench.scribe.records.is_empty() {
@@ -301,7 +304,10 @@ impl Exec<'_> {
             }
             Some(
                 Handler::Ordered(handler) | Handler::Alone(handler) | Handler::Exclusive(handler),
-            ) => handler(self, args, reply),
+            ) => {
+                self.can_block = can_block;
+                handler(self, args, reply)
+            }
             Some(Handler::Local(handler) | Handler::Settled(handler)) => {
                 self.run_local(entry, handler, argv, reply);
                 Ok(())

@@ -4,11 +4,15 @@
 //! (`records`), and the ordered stage appends rounds in the order of their numbers, and holds
 //! their replies until the journal's keeper has them (`queue`). `replay` runs such a stream.
 
+mod commands;
+mod plain;
 mod queue;
 mod records;
 mod replay;
 mod scribe;
+mod status;
 
+pub(crate) use commands::{AOF_IS_OFF, COMMANDS, write_acknowledgements};
 pub use queue::{Extract, Kept, Position};
 pub(crate) use queue::{Letters, Queue};
 pub use records::Milestone;
@@ -16,3 +20,5 @@ pub(crate) use records::{Chapter, Records};
 pub(crate) use replay::Replaying;
 pub use replay::{Replay, ReplayError};
 pub(crate) use scribe::Scribe;
+pub(crate) use status::Aof;
+pub use status::{AofStatus, BaseOrder};

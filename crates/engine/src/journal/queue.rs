@@ -5,12 +5,14 @@
 //! keeper is stalled, rounds go all the same, but the output of those who wrote is withheld.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use slotwise_store::ShardId;
 
 use super::records::write_select;
 use super::{Chapter, Milestone};
 use crate::Shared;
+use crate::blocking::Waiter;
 use crate::client::ClientHandle;
 use crate::message::{Body, Delivery};
 
@@ -28,11 +30,13 @@ pub struct Extract {
     /// Each with its offset in `bytes`.
     pub milestones: Vec<(usize, Milestone)>,
     pub end: Position,
+    /// Whether a client waits for all of it to be synced.
+    pub wants_sync: bool,
 }
 
 impl Extract {
     pub fn is_empty(&self) -> bool {
-        self.bytes.is_empty() && self.milestones.is_empty()
+        self.bytes.is_empty() && self.milestones.is_empty() && !self.wants_sync
     }
 }
 
@@ -61,6 +65,8 @@ pub(crate) struct Queue {
     held: VecDeque<Held>,
     /// Clients whose output waits until the journal is safe up to there.
     withheld: VecDeque<(Position, ClientHandle)>,
+    /// Those that wait until it is synced up to there.
+    waiters: VecDeque<(Position, Arc<Waiter>)>,
 }
 
 fn send_all(shared: &Shared, letters: Letters) {
@@ -73,6 +79,9 @@ impl Queue {
         if !chapter.is_empty() {
             self.append(shared, &chapter);
         }
+        if !chapter.waiters.is_empty() {
+            self.await_sync(shared, chapter.waiters);
+        }
         if self.held.is_empty() && self.untaken.end <= self.kept.safe {
             return send_all(shared, letters);
         }
@@ -84,7 +93,7 @@ impl Queue {
         if self.untaken.is_empty() {
             shared.system.wake_keeper();
         }
-        let Extract { bytes, milestones, end } = &mut self.untaken;
+        let Extract { bytes, milestones, end, .. } = &mut self.untaken;
         let before = bytes.len();
         if let Some(db) = chapter.first_db.filter(|db| self.db != Some(*db)) {
             write_select(bytes, db);
@@ -93,10 +102,33 @@ impl Queue {
         bytes.extend_from_slice(&chapter.bytes);
         end.0 += (bytes.len() - before + chapter.milestones.len()) as u64;
         self.db = chapter.last_db;
+        if chapter.milestones.iter().any(|(_, milestone)| *milestone == Milestone::Stop) {
+            self.waiters.drain(..).for_each(|(_, waiter)| waiter.never_synced(shared));
+        }
+    }
+
+    #[cold]
+    fn await_sync(&mut self, shared: &Shared, waiters: Vec<Arc<Waiter>>) {
+        if self.is_synced() {
+            return waiters.iter().for_each(|waiter| waiter.synced(shared));
+        }
+        self.waiters.retain(|(_, waiter)| !waiter.is_settled());
+        self.waiters.extend(waiters.into_iter().map(|waiter| (self.untaken.end, waiter)));
+        self.untaken.wants_sync = true;
+        shared.system.wake_keeper();
+    }
+
+    pub fn is_synced(&self) -> bool {
+        self.untaken.end <= self.kept.synced
+    }
+
+    /// How many bytes the keeper has yet to take.
+    pub fn untaken(&self) -> usize {
+        self.untaken.bytes.len()
     }
 
     fn release(&mut self, shared: &Shared) {
-        let Kept { safe, is_stalled, .. } = self.kept;
+        let Kept { safe, synced, is_stalled } = self.kept;
         let tell = |client: ClientHandle, withheld| {
             shared.send(client.core, Body::Deliver(vec![Delivery::Withhold(client, withheld)]));
         };
@@ -109,6 +141,9 @@ impl Queue {
                 self.withheld.push_back((held.end, client));
             }
             send_all(shared, held.letters);
+        }
+        while let Some((_, waiter)) = self.waiters.pop_front_if(|(end, _)| *end <= synced) {
+            waiter.synced(shared);
         }
     }
 
@@ -124,6 +159,7 @@ impl Shared {
     pub fn take_journal(&self, extract: &mut Extract) {
         extract.bytes.clear();
         extract.milestones.clear();
+        extract.wants_sync = false;
         let untaken = &mut self.stage.lock().journal.untaken;
         extract.end = untaken.end;
         std::mem::swap(untaken, extract);

@@ -1,7 +1,10 @@
 //! What parts note for the journal, and how a round's parts become one piece of it.
 
+use std::sync::Arc;
+
 use slotwise_resp::Argv;
 
+use crate::blocking::Waiter;
 use crate::client::ClientHandle;
 
 /// What a part's buffers keep between rounds.
@@ -13,8 +16,8 @@ pub enum Milestone {
     /// The journal was switched on. What follows is of use only after a cut.
     Start,
     Stop,
-    /// The keeper's snapshot holds all that comes before, and nothing that comes after.
-    Cut,
+    /// The base that was ordered under this number holds all that comes before, and no more.
+    Cut(u64),
 }
 
 /// Where a record belongs in its round. Those of one `unit` take effect together.
@@ -39,6 +42,8 @@ pub(crate) struct Records {
     milestones: Vec<(Place, Milestone)>,
     /// The clients whose replies speak of these changes.
     writers: Vec<ClientHandle>,
+    /// The calls of WAITAOF that have begun to wait.
+    pub waiters: Vec<Arc<Waiter>>,
 }
 
 #[inline]
@@ -52,7 +57,11 @@ fn write_header(out: &mut Vec<u8>, kind: u8, len: usize) {
 }
 
 #[inline]
-fn write_command<'a>(out: &mut Vec<u8>, len: usize, words: impl IntoIterator<Item = &'a [u8]>) {
+pub(super) fn write_command<'a>(
+    out: &mut Vec<u8>,
+    len: usize,
+    words: impl IntoIterator<Item = &'a [u8]>,
+) {
     write_header(out, b'*', len);
     for word in words {
         write_header(out, b'$', word.len());
@@ -68,7 +77,7 @@ pub(super) fn write_select(out: &mut Vec<u8>, db: usize) {
 impl Records {
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.records.is_empty() && self.milestones.is_empty()
+        self.records.is_empty() && self.milestones.is_empty() && self.waiters.is_empty()
     }
 
     #[inline]
@@ -106,6 +115,7 @@ impl Records {
             self.records.shrink_to(KEPT_BYTES / size_of::<Record>());
             self.milestones.clear();
             self.writers.clear();
+            self.waiters.clear();
         }
     }
 
@@ -127,6 +137,7 @@ pub(crate) struct Chapter {
     /// Each with its offset in `bytes`.
     pub(super) milestones: Vec<(usize, Milestone)>,
     pub(super) writers: Vec<ClientHandle>,
+    pub(super) waiters: Vec<Arc<Waiter>>,
 }
 
 impl Chapter {
@@ -139,6 +150,7 @@ impl Chapter {
             commands.extend(part.commands());
             milestones.extend_from_slice(&part.milestones);
             chapter.writers.extend_from_slice(&part.writers);
+            chapter.waiters.extend_from_slice(&part.waiters);
             len += part.bytes.len();
         }
         chapter.bytes.reserve(len);

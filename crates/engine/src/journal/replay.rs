@@ -76,6 +76,7 @@ impl Core {
                 Planner { core: self, round: &mut round, connection, unit, muted: true };
             planner.route(entry, request, Caller { db, ..Caller::default() }, false);
         }
+        round.leave_uncounted();
         round.replaying = Some(Box::new(replaying));
         self.rounds.seal(round);
     }

@@ -63,6 +63,6 @@ impl Exec<'_> {
     pub fn journal_milestone(&mut self, milestone: Milestone) {
         let place = self.place();
         self.bench.scribe.records.add_milestone(place, milestone);
-        self.bench.scribe.unit.1 += u32::from(milestone == Milestone::Cut);
+        self.bench.scribe.unit.1 += u32::from(matches!(milestone, Milestone::Cut(_)));
     }
 }

@@ -198,6 +198,12 @@ impl Round {
         }
     }
 
+    /// Keeps its commands out of the counts of calls, and out of the slow log.
+    pub fn leave_uncounted(&mut self) {
+        let parts = self.parts.iter_mut().flatten().map(|part| &mut **part).chain([&mut self.loan]);
+        parts.flat_map(|part| &mut part.tasks).for_each(|task| task.request = 0..0);
+    }
+
     /// Marks the end of a command or transaction.
     #[inline]
     pub fn end_unit(&mut self) {

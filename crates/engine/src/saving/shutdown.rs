@@ -21,8 +21,10 @@ pub(crate) const SHUTDOWN: Declaration = declare("shutdown", -1, Handler::Settle
         "Stops the server, after a last snapshot if there are save points.",
     );
 
+const FAILED: Error = Error::new("ERR Errors trying to SHUTDOWN. Check logs.");
+
 fn shutdown(local: &mut Local<'_>, args: &mut Args<'_>, _: &mut Reply) -> Result<()> {
-    let (mut nosave, mut save, mut force, mut now, mut abort) = Default::default();
+    let [mut nosave, mut save, mut force, mut now, mut abort] = [false; 5];
     while let Some(word) = args.keyword() {
         *match word.as_str() {
             "NOSAVE" => &mut nosave,
@@ -44,10 +46,13 @@ fn shutdown(local: &mut Local<'_>, args: &mut Args<'_>, _: &mut Reply) -> Result
         return Err(shared.busy_scripts.error());
     }
     log::info!("Shutting down, as a client asked");
+    if !force && shared.must_finish_base() {
+        return Err(FAILED);
+    }
     if shared.needs_last_save(local.settings(), save, nosave) {
         local.core.run_errand(&LAST_SAVE, *local.caller, force.then_some(&b"FORCE"[..]));
         // The reply waits for the errand, which comes back only if it has failed.
-        return Err(Error::new("ERR Errors trying to SHUTDOWN. Check logs."));
+        return Err(FAILED);
     }
     local.core.end(local.connection(), Ending::AfterOutput);
     shared.stop();
@@ -88,6 +93,9 @@ impl Shared {
     /// Does what a signal asks for. `options` are those of `shutdown-on-sigterm` or its like.
     pub fn shut_down(&self, options: &[&str]) {
         let has = |option| options.contains(&option);
+        if !has("force") && self.must_finish_base() {
+            return;
+        }
         if self.needs_last_save(&self.settings(), has("save"), has("nosave")) {
             self.saving.status.lock().stop_request = Some(has("force"));
             self.stir();

@@ -57,23 +57,24 @@ impl<'a, 'e> Run<'a, 'e> {
     }
 
     /// Decides whether the script may run this command, and notes a write.
-    fn admit(&mut self, entry: &Entry, command: Argv<'_>) -> Result<(), &'static str> {
+    fn admit(&mut self, entry: &Entry, command: Argv<'_>) -> Result<(), String> {
         let job = self.job.as_mut().filter(|_| !entry.flags.contains(Flags::NOSCRIPT));
         let job = job.ok_or("ERR This Redis command is not allowed from script")?;
         if job.read_only && entry.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE) {
-            return Err("ERR Write commands are not allowed from read-only scripts.");
+            return Err("ERR Write commands are not allowed from read-only scripts.".into());
         }
         if job.fence.as_mut().is_some_and(|fence| !fence.admits(entry, command)) {
             return Err("ERR Script attempted to access a key that it did not declare, \
-                        and lua-declared-keys-only is set");
+                        and lua-declared-keys-only is set"
+                .into());
         }
         if job.out_of_memory && !self.has_written && entry.flags.contains(Flags::DENYOOM) {
-            return Err(OUT_OF_MEMORY);
+            return Err(OUT_OF_MEMORY.into());
         }
         if entry.flags.contains(Flags::WRITE) && !self.has_written {
             self.exec.core.disk_error().map_or(Ok(()), Err)?;
             if self.busy.as_ref().is_some_and(|busy| !busy.begin_writing()) {
-                return Err("ERR Script killed by user with SCRIPT KILL...");
+                return Err("ERR Script killed by user with SCRIPT KILL...".into());
             }
             self.has_written = true;
         }
@@ -111,7 +112,7 @@ impl Host for Run<'_, '_> {
             }
         };
         if let Err(message) = self.admit(entry, command) {
-            return self.refuse(Some(entry), message, reply);
+            return self.refuse(Some(entry), &message, reply);
         }
         self.exec.caller.protocol = reply.protocol;
         self.exec.in_script = true;

@@ -11,7 +11,7 @@ use crate::world::World;
 use crate::{command, for_seeds};
 
 /// A file of the simulator's own templates, which may depend on time and on other clients.
-fn own(name: &str) -> PathBuf {
+pub fn own(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/simulator/templates/{name}.txt"))
 }
 

@@ -5,9 +5,9 @@ use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::rc::Weak;
-use std::sync::Arc;
-use std::sync::atomic::AtomicI64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI64};
+use std::sync::{self, Arc, OnceLock};
 
 use parking_lot::Mutex;
 use slotwise_config::Settings;
@@ -42,6 +42,8 @@ pub struct Host {
     pub inboxes: Vec<Mutex<VecDeque<(Moment, Message)>>>,
     pub order: Mutex<Vec<Place>>,
     pub files: Files,
+    pub is_keeper_woken: AtomicBool,
+    shared: OnceLock<sync::Weak<Shared>>,
     identity: Identity,
 }
 
@@ -54,11 +56,18 @@ impl Host {
             inboxes,
             order: Mutex::default(),
             files: Files::default(),
+            is_keeper_woken: false.into(),
+            shared: OnceLock::new(),
             identity: Identity::default(),
         });
         let shared = Shared::new(Settings { save: Vec::new(), ..settings }, shards, host.clone());
+        host.shared.get_or_init(|| Arc::downgrade(&shared));
         let core = |id| Core::new(shared.clone(), ShardId::new(id), seed ^ id as u64);
         (host, (0..shards).map(core).collect())
+    }
+
+    pub fn shared(&self) -> Arc<Shared> {
+        self.shared.get().and_then(sync::Weak::upgrade).expect("the cores are there")
     }
 
     /// The moment of a new event.
@@ -103,6 +112,10 @@ impl System for Host {
     fn ordered(&self, socket: SocketId, commands: u64, now: UnixMillis) {
         let (commands, reported) = (commands as usize, self.unix_micros());
         self.order.lock().push(Place { client: socket.0, commands, now, reported });
+    }
+
+    fn wake_keeper(&self) {
+        self.is_keeper_woken.store(true, Relaxed);
     }
 
     fn discard(&self, _: Garbage) {}

@@ -5,8 +5,10 @@
 
 mod accounting;
 mod allocations;
+mod aof;
 mod calm;
 mod client;
+mod disk;
 mod eviction;
 mod files;
 mod histories;

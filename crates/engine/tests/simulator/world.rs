@@ -4,16 +4,18 @@
 //! would wake it, so a forgotten wake-up leaves a client without its reply. Between two commands a
 //! core may be interrupted by steps of the others, while it has shards out of their docks.
 
-use std::cell::{Cell, RefCell, RefMut};
+use std::cell::{Cell, OnceCell, RefCell, RefMut};
 use std::ops::Range;
 use std::rc::Rc;
 use std::sync::Arc;
 
 use fastrand::Rng;
+use slotwise_config::Settings;
 use slotwise_engine::{Core, Io, Message, SocketId, System};
 use slotwise_resp::Reply;
 use slotwise_testkit::Value;
 
+use crate::aof::Thread;
 use crate::client::{Client, Event, Exit, Record, Script};
 use crate::host::{Host, INTERRUPTER, MILLISECOND, Moment, Place, local_peer, moment_of};
 
@@ -40,6 +42,7 @@ enum Action {
     Leave(usize),
     // Of the disk.
     Store,
+    Keep,
 }
 
 pub struct World {
@@ -48,6 +51,8 @@ pub struct World {
     cores: Vec<RefCell<Core>>,
     clients: RefCell<Vec<Client>>,
     connected: Cell<usize>,
+    /// Present if the server has an AOF.
+    keeper: OnceCell<Thread>,
     /// The client that comes once a script is busy.
     rescuer: Cell<Option<Script>>,
     steps: Cell<usize>,
@@ -62,14 +67,19 @@ pub struct World {
 
 impl World {
     pub fn new(seed: u64) -> Rc<Self> {
+        Self::with(Settings::default(), seed)
+    }
+
+    pub fn with(settings: Settings, seed: u64) -> Rc<Self> {
         let mut rng = Rng::with_seed(seed);
         let shards = [1, 2, 2, 3, 4, 4, 4, 7][rng.usize(..8)];
-        let (host, cores) = Host::start(Default::default(), shards, seed);
+        let (host, cores) = Host::start(settings, shards, seed);
         let world = Rc::new(Self {
             host,
             cores: cores.into_iter().map(RefCell::new).collect(),
             clients: RefCell::default(),
             connected: Cell::new(0),
+            keeper: OnceCell::new(),
             rescuer: Cell::new(None),
             steps: Cell::new(0),
             pace: [4, 30, 200][rng.usize(..3)],
@@ -81,7 +91,15 @@ impl World {
         world
     }
 
-    pub fn host(&self) -> &Host {
+    pub fn attach(&self, keeper: Thread) {
+        self.keeper.get_or_init(|| keeper);
+    }
+
+    fn keeper_due(&self) -> Moment {
+        self.keeper.get().map_or(Moment::MAX, |keeper| keeper.due(&self.host))
+    }
+
+    pub fn host(&self) -> &Arc<Host> {
         &self.host
     }
 
@@ -139,6 +157,7 @@ impl World {
             while self.step() {}
             let clients = self.clients.borrow();
             let ticks = self.cores.iter().map(|core| moment_of(core.borrow().next_tick()));
+            let ticks = ticks.chain([self.keeper_due()]);
             let due = ticks.chain(clients.iter().filter_map(|client| client.leaves_at)).min();
             drop(clients);
             let due = due.filter(|due| *due < self.host.unix_micros() + HORIZON);
@@ -187,6 +206,9 @@ impl World {
                 actions.resize(actions.len() + self.speeds.borrow()[index], Action::Turn(index));
             }
         }
+        if self.keeper_due() <= now {
+            actions.extend([Action::Keep; 2]);
+        }
         if self.host.files.has_work() {
             actions.push(Action::Store);
         }
@@ -222,6 +244,7 @@ impl World {
             Action::Write(index) => self.client(index).write(&mut self.rng(), moment),
             Action::Read(index) => self.client(index).read(&mut self.rng(), moment),
             Action::Leave(index) => self.client(index).leave(moment),
+            Action::Keep => self.keeper.get().into_iter().for_each(|it| it.step(&self.host)),
             Action::Store => _ = self.host.files.step(),
             Action::Connect(core) => self.connect_next(&mut self.cores[core].borrow_mut()),
         }

@@ -1,8 +1,37 @@
-//! INFO's section on snapshots and loading.
+//! INFO's section on snapshots, the AOF and loading.
 
 use super::Report;
 use crate::exec::Exec;
 use crate::restrictions::Restriction;
+
+fn seconds(millis: Option<i64>) -> i64 {
+    millis.map_or(-1, |millis| millis / 1000)
+}
+
+fn aof(exec: &Exec<'_>, report: &mut Report) {
+    let (shared, is_on) = (&exec.core.shared, exec.core.policy.settings.appendonly);
+    let (is_rewriting, is_scheduled) = shared.rewrite_state();
+    let status = shared.aof.lock().status.clone();
+    let running_for = status.rewrite_began.map(|began| exec.bench.keys.now().since(began).max(0));
+    let verdict = |has_failed| if has_failed { "err" } else { "ok" };
+    report.field("aof_enabled", u8::from(is_on));
+    report.field("aof_rewrite_in_progress", u8::from(is_rewriting));
+    report.field("aof_rewrite_scheduled", u8::from(is_scheduled));
+    report.field("aof_last_rewrite_time_sec", seconds(status.last_rewrite_millis));
+    report.field("aof_current_rewrite_time_sec", seconds(running_for.filter(|_| is_rewriting)));
+    report.field("aof_last_bgrewrite_status", verdict(status.rewrite_failures > 0));
+    report.field("aof_rewrites", status.rewrites);
+    report.field("aof_rewrites_consecutive_failures", status.rewrite_failures);
+    report.field("aof_last_write_status", verdict(status.write_error.is_some()));
+    if is_on {
+        report.field("aof_current_size", status.size);
+        report.field("aof_base_size", status.base_size);
+        report.field("aof_pending_rewrite", u8::from(is_scheduled));
+        report.field("aof_buffer_length", status.unwritten + shared.stage.lock().journal.untaken());
+        report.field("aof_pending_bio_fsync", u8::from(status.is_syncing));
+        report.field("aof_delayed_fsync", 0);
+    }
+}
 
 /// Clients wait for `loading:0` before they send anything.
 pub(super) fn persistence(exec: &Exec<'_>, report: &mut Report) {
@@ -18,7 +47,6 @@ pub(super) fn persistence(exec: &Exec<'_>, report: &mut Report) {
     report.field("rdb_changes_since_last_save", exec.unsaved_changes());
     let status = shared.saving.status.lock();
     let running_for = status.is_saving().then(|| now.since(status.started_at).max(0));
-    let seconds = |millis: Option<i64>| millis.map_or(-1, |millis| millis / 1000);
     let has_failed = shared.restrictions.has(Restriction::SaveFailed);
     report.field("rdb_bgsave_in_progress", u8::from(status.is_saving()));
     report.field("rdb_last_save_time", status.saved_at.0 / 1000);
@@ -30,8 +58,7 @@ pub(super) fn persistence(exec: &Exec<'_>, report: &mut Report) {
     drop(status);
     report.field("rdb_last_load_keys_expired", load.keys_expired);
     report.field("rdb_last_load_keys_loaded", load.keys_loaded);
-    report.field("aof_enabled", 0);
-    report.field("aof_rewrite_in_progress", 0);
+    aof(exec, report);
     if is_loading {
         report.field("loading_start_time", load.started_at.0 / 1000);
         report.field("loading_total_bytes", load.total_bytes);

@@ -1,0 +1,70 @@
+//! BGREWRITEAOF and WAITAOF.
+
+use slotwise_commands::Block;
+use slotwise_commands::prelude::*;
+use slotwise_resp::parse_i64;
+
+use crate::exec::{Exec, Local};
+use crate::registry::{Declaration, Handler, declare};
+
+pub(crate) const COMMANDS: &[Declaration] = &[BGREWRITEAOF, WAITAOF];
+
+pub(crate) const AOF_IS_OFF: &str =
+    "ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.";
+
+const BGREWRITEAOF: Declaration = declare("bgrewriteaof", 1, Handler::Settled(bgrewriteaof))
+    .flags(ADMIN | NOSCRIPT | NO_ASYNC_LOADING)
+    .docs("1.0.0", "", "Replaces the AOF with a snapshot, while clients go on.");
+
+fn bgrewriteaof(local: &mut Local<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
+    let (shared, client) = (local.core.shared.clone(), local.client());
+    if shared.rewrite_state().0 {
+        return Err(Error::new("ERR Background append only file rewriting already in progress"));
+    }
+    let is_in_transaction = client.last_command.is_some_and(crate::transaction::is_exec);
+    let verb = if is_in_transaction || shared.is_snapshotting() { "scheduled" } else { "started" };
+    shared.change_aof_status(|status| status.is_rewrite_asked |= status.rewrite_began.is_none());
+    shared.system.wake_keeper();
+    reply.simple(format!("Background append only file rewriting {verb}"));
+    Ok(())
+}
+
+const WAITAOF: Declaration = declare("waitaof", 4, Handler::Ordered(waitaof))
+    .flags(BLOCKING)
+    .on_all_shards()
+    .group(Group::GENERIC)
+    .categories(&[Category::CONNECTION])
+    .tips(&["request_policy:all_shards", "response_policy:agg_min"])
+    .docs(
+        "7.2.0",
+        "numlocal numreplicas timeout",
+        "Waits until all earlier writes are synced to the AOF.",
+    );
+
+/// Its wait is on no key. The journal's queue ends it.
+fn waitaof(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
+    let wants_local = args.integer_in(0..=1)? == 1;
+    let replicas = args.integer_in(0..=i64::MAX).or(Err(Error::NOT_POSITIVE))?;
+    let timeout = parse_i64(args.bytes()?);
+    let timeout = timeout.ok_or(Error::new("ERR timeout is not an integer or out of range"))?;
+    let deadline = Block::deadline_in(timeout, exec.bench.keys.now())?;
+    let is_on = exec.core.policy.settings.appendonly;
+    if wants_local && !is_on {
+        return Err(Error::new(AOF_IS_OFF));
+    }
+    if exec.can_block && (wants_local || replicas > 0) {
+        return Err(Error::Blocked(Box::new(Block::until(deadline))));
+    }
+    let is_synced = is_on
+        && exec.bench.scribe.records.is_empty()
+        && exec.core.shared.stage.lock().journal.is_synced();
+    write_acknowledgements(reply, is_synced);
+    Ok(())
+}
+
+/// The reply of WAITAOF. There are no replicas.
+pub(crate) fn write_acknowledgements(reply: &mut Reply, is_synced: bool) {
+    reply.array(2);
+    reply.integer(is_synced.into());
+    reply.integer(0);
+}

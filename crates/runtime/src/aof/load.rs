@@ -1,0 +1,203 @@
+//! Loads the AOF at start, or begins one. No file is changed until all have been loaded.
+
+use std::collections::VecDeque;
+use std::fs::{self, File};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
+
+use flume::Receiver;
+use slotwise_aof::{Commands, Damage, Disk, Kind, Loaded, Manifest, Reader, manifest_name};
+use slotwise_engine::{ReplayError, Source};
+use slotwise_rdb::Decoder;
+
+use super::Aof;
+use super::disk::{Appending, RealDisk, sync_directory_of};
+use crate::StartError;
+use crate::load::{Load, load_rdb, open_snapshot, unloadable};
+
+/// About so many bytes of commands make a round, and so many rounds are under way at once.
+const READ_BYTES: usize = 64 << 10;
+const ROUNDS_AHEAD: usize = 8;
+const WAIT: Duration = Duration::from_millis(1);
+
+/// One of the files that hold the data.
+struct Live {
+    path: PathBuf,
+    file: File,
+    len: u64,
+}
+
+fn unwritable(path: &Path) -> impl Fn(io::Error) -> StartError {
+    move |error| format!("cannot write {}: {error}; check `dir`", path.display())
+}
+
+impl Aof {
+    /// Finds what there is to load, and has clients get LOADING until that is done.
+    pub fn prepare(self) -> Result<Option<Load>, StartError> {
+        let settings = self.shared.settings();
+        let (stem, directory) = (&settings.appendfilename, slotwise_aof::directory(&settings));
+        let path = directory.join(manifest_name(stem));
+        let mut disk = RealDisk::new().map_err(|error| format!("cannot start: {error}"))?;
+        let text = disk.read(&path).map_err(|error| unloadable(&path, error))?;
+        let listed = text.map(|text| Manifest::parse(&text)).transpose();
+        let listed = listed.map_err(|error| unloadable(&path, error))?;
+        // Before Redis 7 the AOF was one file. A crash may have come between listing and moving it.
+        let (single, old_path) = (Manifest::of_single_file(stem), settings.dir.join(stem));
+        let is_old = old_path.is_file()
+            && listed.as_ref().is_none_or(|it| *it == single && !directory.join(stem).exists());
+        let Some(manifest) = listed.or(is_old.then_some(single)) else { return self.begin() };
+
+        let open = |name: &str| {
+            let path = if is_old { old_path.clone() } else { directory.join(name) };
+            let opened = File::open(&path).and_then(|file| Ok((file.metadata()?.len(), file)));
+            let (len, file) = opened.map_err(|error| unloadable(&path, error))?;
+            Ok::<_, StartError>(Live { path, file, len })
+        };
+        let mut files =
+            manifest.live_files().map(|file| open(&file.name)).collect::<Result<Vec<_>, _>>()?;
+        self.shared.begin_loading(files.iter().map(|live| live.len).sum());
+        Ok(Some(Box::new(move || {
+            self.load_files(&mut files)?;
+            let failed = unwritable(&directory);
+            let is_continued = manifest.last(Kind::Incremental).is_some();
+            let last = files.last().filter(|_| is_continued);
+            let last =
+                last.map(|live| Appending::open(&live.path, live.len).map(|it| (it, live.len)));
+            let last = last.transpose().map_err(&failed)?;
+            if is_old {
+                log::info!("Moving {} into {}", old_path.display(), directory.display());
+                move_in(&mut disk, &old_path, &path, &manifest).map_err(&failed)?;
+            }
+            let size = files.iter().map(|live| live.len).sum();
+            self.keeper().resume(Loaded { manifest, last, size }).map_err(&failed)?;
+            self.shared.end_loading();
+            Ok(())
+        })))
+    }
+
+    /// There is no AOF. Its first base holds what the snapshot file does, or nothing.
+    fn begin(self) -> Result<Option<Load>, StartError> {
+        let directory = slotwise_aof::directory(&self.shared.settings());
+        let Some((path, mut file)) = open_snapshot(&self.shared)? else {
+            log::info!("Beginning an AOF in {}", directory.display());
+            return self.keeper().begin_empty().map(|()| None).map_err(unwritable(&directory));
+        };
+        Ok(Some(Box::new(move || {
+            log::info!("There is no AOF yet, so it begins with what the snapshot holds");
+            load_rdb(&self.shared, &path, &mut file, Source::Snapshot)?;
+            self.keeper().begin(self.system.now());
+            self.system.wake_keeper();
+            loop {
+                match self.shared.change_aof_status(|it| (it.lacks_base, it.rewrite_failures)) {
+                    (false, _) => break,
+                    (true, 0) => thread::sleep(WAIT),
+                    (true, _) => return Err(format!("cannot write {}", directory.display())),
+                }
+            }
+            self.shared.end_loading();
+            Ok(())
+        })))
+    }
+
+    /// Loads all, and cuts off a damaged end where the settings allow that.
+    fn load_files(&self, files: &mut [Live]) -> Result<(), StartError> {
+        let last = files.iter().rposition(|live| live.len > 0).unwrap_or(0);
+        for (index, live) in files.iter_mut().enumerate() {
+            let Some(damage) = self.load_file(live)? else { continue };
+            let (settings, lost) = (self.shared.settings(), live.len - damage.sound_len);
+            let (may_cut, cure) = match damage.is_torn_tail {
+                true => (settings.aof_load_truncated, "aof-load-truncated yes".into()),
+                false => (
+                    lost <= settings.aof_load_corrupt_tail_max_size,
+                    format!("aof-load-corrupt-tail-max-size {lost}"),
+                ),
+            };
+            if index < last {
+                return Err(unloadable(&live.path, format!("{damage}, and other files follow")));
+            } else if !may_cut {
+                let cause = format!("{damage} (`{cure}` would cut off the last {lost} bytes)");
+                return Err(unloadable(&live.path, cause));
+            }
+            log::warn!("Cutting {lost} bytes off the end of {}: {damage}", live.path.display());
+            live.len = damage.sound_len;
+            Appending::open(&live.path, live.len).map_err(unwritable(&live.path))?;
+        }
+        Ok(())
+    }
+
+    /// Loads a file as far as it is sound: an RDB if it starts with one, and then commands.
+    fn load_file(&self, Live { path, file, .. }: &mut Live) -> Result<Option<Damage>, StartError> {
+        let unreadable = |error| unloadable(path, error);
+        let mut buffer = Vec::new();
+        file.take(READ_BYTES as u64).read_to_end(&mut buffer).map_err(unreadable)?;
+        file.rewind().map_err(unreadable)?;
+        let start = match Decoder::recognizes(&buffer) {
+            true => load_rdb(&self.shared, path, file, Source::Aof)?,
+            false => 0,
+        };
+        file.seek(SeekFrom::Start(start)).map_err(unreadable)?;
+        buffer.resize(READ_BYTES, 0);
+        let (mut reader, mut rounds) = (Reader::new(start), Rounds(VecDeque::new()));
+        let mut commands = Commands::default();
+        let outcome = loop {
+            let len @ 1.. = file.read(&mut buffer).map_err(unreadable)? else {
+                break reader.finish(&mut commands);
+            };
+            if let Err(damage) = reader.feed(&buffer[..len], &mut commands) {
+                break Err(damage);
+            }
+            let delay = self.shared.settings().key_load_delay;
+            thread::sleep(Duration::from_micros(
+                delay.saturating_mul(commands.offsets.len() as u64),
+            ));
+            rounds.add(self, std::mem::take(&mut commands));
+            rounds.wait(ROUNDS_AHEAD).map_err(|cause| unloadable(path, cause))?;
+            self.shared.note_loaded(len as u64);
+        };
+        rounds.add(self, commands);
+        rounds.wait(0).map_err(|cause| unloadable(path, cause))?;
+        Ok(outcome.err())
+    }
+}
+
+type Outcome = Receiver<Result<(), ReplayError>>;
+
+/// The rounds that are being replayed, each with the offsets of its commands.
+struct Rounds(VecDeque<(Outcome, Vec<u64>)>);
+
+impl Rounds {
+    fn add(&mut self, aof: &Aof, Commands { replay, offsets }: Commands) {
+        if !offsets.is_empty() {
+            let (report, outcome) = flume::bounded(1);
+            aof.shared.replay(replay, move |result| _ = report.send(result));
+            self.0.push_back((outcome, offsets));
+        }
+    }
+
+    /// Waits until no more than `count` are left.
+    fn wait(&mut self, count: usize) -> Result<(), String> {
+        let over = self.0.len().saturating_sub(count);
+        self.0.drain(..over).try_for_each(|(outcome, offsets)| {
+            outcome.recv().expect("every round reports").map_err(|error| {
+                let (offset, message) = (offsets[error.command], error.message.trim_end());
+                format!("at offset {offset}: the command fails: {}", message.escape_debug())
+            })
+        })
+    }
+}
+
+/// Makes a single file the base of a directory.
+fn move_in(
+    disk: &mut RealDisk,
+    file: &Path,
+    listing: &Path,
+    manifest: &Manifest,
+) -> io::Result<()> {
+    disk.make_directory(listing.parent().unwrap_or(listing))?;
+    disk.replace(listing, manifest.to_string().as_bytes())?;
+    fs::rename(file, listing.with_file_name(file.file_name().unwrap_or_default()))?;
+    sync_directory_of(listing)?;
+    sync_directory_of(file)
+}

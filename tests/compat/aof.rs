@@ -1,0 +1,76 @@
+//! Random data goes from a peer to slotwise and back in one AOF directory, which each continues.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use slotwise_testkit::generator::{Templates, Unit};
+use slotwise_testkit::{Client, Contents, SHARD_COUNTS, Server, wait_until};
+
+const UNITS: usize = 200;
+
+fn start(program: &Path, home: &Path, flags: &[&str]) -> (Server, Client) {
+    let flags = [&["--appendonly", "yes", "--dir", home.to_str().unwrap()], flags].concat();
+    let server = Server::start(program, &flags).unwrap();
+    let mut client = server.client();
+    wait_until("it has loaded", || client.info("loading").integer() == 0);
+    (server, client)
+}
+
+/// Runs the units, with a rewrite halfway if asked, and gives the data that they leave. Those that
+/// the server does not understand are taken off the list.
+fn churn(server: Server, units: &mut Vec<Unit>, rewrites: bool) -> Contents {
+    let (mut client, mut other) = (server.client(), server.client());
+    for (index, unit) in std::mem::take(units).into_iter().enumerate() {
+        if rewrites && index == UNITS / 2 {
+            other.call("BGREWRITEAOF");
+        }
+        let replies = unit.iter().map(|command| client.try_call(&command.words).unwrap());
+        let replies: String = replies.map(|reply| reply.to_string()).collect();
+        if !replies.contains("syntax error") && !replies.contains("unknown command") {
+            units.push(unit);
+        }
+    }
+    wait_until("it is rewritten", || other.info("aof_rewrite_in_progress").integer() == 0);
+    Contents::of(&mut other)
+}
+
+/// `reaches_peer` says whether the peer can load what slotwise writes for a family.
+fn there_and_back(variable: &str, checker: &str, reaches_peer: impl Fn(&str) -> bool) {
+    let peer = PathBuf::from(env::var_os(variable).unwrap());
+    let ours = Path::new(env!("CARGO_BIN_EXE_slotwise"));
+    let files = Templates::family_files().unwrap();
+    for (seed, file) in (0..).zip(files.iter().flat_map(|file| [file; 2])) {
+        let (templates, home) = (Templates::load(&[file]).unwrap(), tempfile::tempdir().unwrap());
+        let (home, what) = (home.path(), format!("{}, seed {seed}", file.display()));
+        let preamble = ["--aof-use-rdb-preamble", ["yes", "no"][seed as usize / 2 % 2]];
+        let start_peer = || start(&peer, home, &[&preamble[..], &["--hz", "500"]].concat());
+        let mut units = templates.generate(seed).take(UNITS).collect();
+        churn(start_peer().0, &mut units, seed % 2 == 1);
+        // A load by the peer itself says what is not meant to survive one.
+        let expected = Contents::of(&mut start_peer().1);
+        let shards = ["--shards", SHARD_COUNTS[seed as usize % 2]];
+        let (server, mut client) = start(ours, home, &[preamble, shards].concat());
+        Contents::of(&mut client).assert_same(&expected, &format!("from the peer: {what}"));
+        if !reaches_peer(file.file_stem().unwrap().to_str().unwrap()) {
+            continue;
+        }
+        let expected = churn(server, &mut units, seed % 2 == 0);
+        let manifest = home.join("appendonlydir/appendonly.aof.manifest");
+        let check = Command::new(peer.with_file_name(checker)).arg(manifest).output().unwrap();
+        assert!(check.status.success(), "{}", String::from_utf8_lossy(&check.stdout));
+        Contents::of(&mut start_peer().1).assert_same(&expected, &format!("to the peer: {what}"));
+    }
+}
+
+#[test]
+fn from_redis_and_back() {
+    there_and_back("REDIS_SERVER", "redis-check-aof", |_| true);
+}
+
+#[test]
+fn from_valkey_and_back() {
+    there_and_back("VALKEY_SERVER", "valkey-check-aof", |family| {
+        !["stream", "hash"].contains(&family)
+    });
+}
