@@ -1,8 +1,10 @@
 //! What keys and connections take, and that memory which is no longer needed goes back.
 
+use std::process::Command;
+
 use slotwise_testkit::{Client, Server, Value, wait_until};
 
-use crate::{for_numbers, start};
+use crate::{PROGRAM, for_numbers, start};
 
 const MIB: usize = 1 << 20;
 
@@ -94,6 +96,20 @@ fn an_idle_server_gives_back_what_was_flushed() {
     }
     assert!(figure(&mut client, "used_memory_peak") > 50 * MIB);
     assert!(client.call("MEMORY DOCTOR").text().contains("very little memory"));
+}
+
+#[test]
+fn purge_gives_memory_back_at_once() {
+    // jemalloc then returns nothing by itself.
+    let mut command = Command::new(PROGRAM);
+    command.args(["--shards", "2"]).env("_RJEM_MALLOC_CONF", "dirty_decay_ms:-1");
+    let server = Server::spawn(&mut command).and_then(Server::ready).unwrap();
+    let mut client = server.client();
+    in_lua(&mut client, 10_000, "true", "'SET', n, long .. long");
+    client.ok("FLUSHALL");
+    let before = server.memory("VmRSS");
+    client.ok("MEMORY PURGE");
+    assert!(server.memory("VmRSS") + 30 * MIB < before);
 }
 
 #[test]
