@@ -34,7 +34,7 @@ impl Waiter {
     }
 
     /// The AOF was switched off, which fails it if it wants a sync.
-    pub fn never_synced(&self, shared: &Shared) {
+    pub fn aof_stopped(&self, shared: &Shared) {
         if self.argv.all().at(1) != b"0" {
             self.end(shared, |reply| reply.error(AOF_IS_OFF));
         }

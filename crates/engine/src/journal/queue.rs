@@ -103,7 +103,11 @@ impl Queue {
         end.0 += (bytes.len() - before + chapter.milestones.len()) as u64;
         self.db = chapter.last_db;
         if chapter.milestones.iter().any(|(_, milestone)| *milestone == Milestone::Stop) {
-            self.waiters.drain(..).for_each(|(_, waiter)| waiter.never_synced(shared));
+            self.waiters.clear();
+            // Some are synced already, and wait for replicas alone.
+            let mut waiters: Vec<_> = shared.blocked.waiters.lock().values().cloned().collect();
+            waiters.retain(|waiter| waiter.awaits_sync());
+            waiters.iter().for_each(|waiter| waiter.aof_stopped(shared));
         }
     }
 
