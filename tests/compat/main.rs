@@ -3,6 +3,7 @@
 mod aof;
 mod declarations;
 mod introspection;
+mod payloads;
 mod pushes;
 mod random;
 

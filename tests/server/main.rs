@@ -5,6 +5,7 @@ mod aof;
 mod atomicity;
 mod blocking;
 mod busy_scripts;
+mod check_data;
 mod clients;
 mod collections;
 mod eviction;

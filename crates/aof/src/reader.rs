@@ -5,6 +5,7 @@
 
 use std::fmt;
 
+use slotwise_config::Settings;
 use slotwise_engine::Replay;
 use slotwise_resp::{Arguments, parse_i64};
 
@@ -27,6 +28,16 @@ pub struct Damage {
     pub sound_len: u64,
     /// Whether the file only ends too early, as a crash can leave it.
     pub is_torn_tail: bool,
+}
+
+impl Damage {
+    /// Whether the settings let the last file be cut here, at a loss of so many bytes.
+    pub fn may_be_cut(&self, lost: u64, settings: &Settings) -> bool {
+        match self.is_torn_tail {
+            true => settings.aof_load_truncated,
+            false => lost <= settings.aof_load_corrupt_tail_max_size,
+        }
+    }
 }
 
 impl fmt::Display for Damage {

@@ -7,7 +7,7 @@ use crate::{Cause, Checksum, Compression, Encoded, Format, Version, opcode, writ
 
 /// Completes a payload of function libraries.
 pub fn seal(records: Vec<u8>) -> Vec<u8> {
-    seal_as(records, Version::NEWEST)
+    seal_as(records, Version::BASE)
 }
 
 fn seal_as(mut records: Vec<u8>, version: Version) -> Vec<u8> {

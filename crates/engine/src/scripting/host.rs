@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use slotwise_commands::Flags;
 use slotwise_resp::{Argv, Reply};
-use slotwise_script::{BadCommand, Host, LogLevel, Propagation};
+use slotwise_script::{BadCommand, Host, LogLevel, MAX_LOAD_TIME, Propagation};
 
 use super::Kind;
 use super::busy::BusyScript;
@@ -13,9 +13,6 @@ use super::reach::Fence;
 use crate::eviction::OUT_OF_MEMORY;
 use crate::exec::Exec;
 use crate::registry::{Entry, REGISTRY};
-
-/// How long the source of a library may run.
-const MAX_LOAD_MILLIS: u64 = 500;
 
 const KILLED: &str = "Script killed by user with SCRIPT KILL...";
 
@@ -147,7 +144,8 @@ impl Host for Run<'_, '_> {
         let core = &mut *self.exec.core;
         let millis = core.shared.system.nanos().saturating_sub(self.started) / 1_000_000;
         let Some(job) = &self.job else {
-            return if millis > MAX_LOAD_MILLIS { Err("FUNCTION LOAD timeout") } else { Ok(()) };
+            let is_late = Duration::from_millis(millis) > MAX_LOAD_TIME;
+            return if is_late { Err("FUNCTION LOAD timeout") } else { Ok(()) };
         };
         if self.busy.is_none() && (1..=millis).contains(&core.policy.settings.busy_reply_threshold)
         {

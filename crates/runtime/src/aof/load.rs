@@ -107,16 +107,13 @@ impl Aof {
         for (index, live) in files.iter_mut().enumerate() {
             let Some(damage) = self.load_file(live)? else { continue };
             let (settings, lost) = (self.shared.settings(), live.len - damage.sound_len);
-            let (may_cut, cure) = match damage.is_torn_tail {
-                true => (settings.aof_load_truncated, "aof-load-truncated yes".into()),
-                false => (
-                    lost <= settings.aof_load_corrupt_tail_max_size,
-                    format!("aof-load-corrupt-tail-max-size {lost}"),
-                ),
+            let cure = match damage.is_torn_tail {
+                true => "aof-load-truncated yes".into(),
+                false => format!("aof-load-corrupt-tail-max-size {lost}"),
             };
             if index < last {
                 return Err(unloadable(&live.path, format!("{damage}, and other files follow")));
-            } else if !may_cut {
+            } else if !damage.may_be_cut(lost, &settings) {
                 let cause = format!("{damage} (`{cure}` would cut off the last {lost} bytes)");
                 return Err(unloadable(&live.path, cause));
             }

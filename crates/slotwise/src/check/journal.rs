@@ -6,7 +6,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
-use slotwise_aof::{Commands, Damage, Manifest, Reader};
+use slotwise_aof::{Commands, Manifest, Reader};
 use slotwise_commands::{Args, Command, Context, Error, FAMILIES, Rewrite};
 use slotwise_rdb::Quoted;
 use slotwise_resp::{Argv, Reply};
@@ -43,10 +43,12 @@ impl Check {
         match Manifest::parse(&fs::read(&path)?) {
             Err(error) => self.fault(&path.display().to_string(), error),
             Ok(manifest) => {
-                let count = manifest.live_files().count();
-                for (at, file) in manifest.live_files().enumerate() {
-                    let path = path.with_file_name(&file.name);
-                    if let Err(error) = self.journal(&path, at + 1 == count) {
+                let paths: Vec<_> =
+                    manifest.live_files().map(|file| path.with_file_name(&file.name)).collect();
+                let last =
+                    paths.iter().rposition(|path| path.metadata().is_ok_and(|it| it.len() > 0));
+                for (at, path) in paths.iter().enumerate() {
+                    if let Err(error) = self.journal(path, Some(at) == last) {
                         self.fault(&path.display().to_string(), error);
                     }
                 }
@@ -55,7 +57,7 @@ impl Check {
         Ok(())
     }
 
-    /// One file of an AOF. Only the last may have a torn tail.
+    /// One file of an AOF. Only the last that has any bytes may be cut.
     pub(super) fn journal(&mut self, path: &Path, is_last: bool) -> io::Result<()> {
         let (name, mut file) = (&path.display().to_string(), File::open(path)?);
         let start = if starts_with_snapshot(path)? { self.snapshot(name, &file)? } else { Some(0) };
@@ -79,13 +81,12 @@ impl Check {
         if start == 0 || count > 0 {
             self.report.files.push(format!("{name}: {count} commands"));
         }
-        match outcome {
-            Ok(()) => {}
-            Err(torn @ Damage { is_torn_tail: true, .. }) if is_last => {
-                self.notice(name, format_args!("{torn}; a server would cut it there"));
-            }
-            Err(damage) => {
-                self.fault(name, format_args!("{damage}; nothing after that was checked"))
+        if let Err(damage) = outcome {
+            let lost = file.metadata()?.len() - damage.sound_len;
+            if is_last && damage.may_be_cut(lost, &self.settings) {
+                self.notice(name, format_args!("{damage}; a server would cut off {lost} bytes"));
+            } else {
+                self.fault(name, format_args!("{damage}; nothing after that was checked"));
             }
         }
         Ok(())
