@@ -18,7 +18,7 @@ use slotwise_commands::Block;
 use slotwise_resp::Arguments;
 pub(crate) use wait::Waiting;
 
-use crate::client::{Caller, ClientId};
+use crate::client::{Caller, Card, ClientId};
 use crate::registry::Entry;
 
 /// Waiters are served in the order of their tickets.
@@ -28,6 +28,8 @@ struct Ticket(u64);
 pub(crate) struct Waiter {
     ticket: Ticket,
     pub caller: Caller,
+    /// Absent if the client was killed before it began to wait.
+    card: Option<Arc<Card>>,
     entry: &'static Entry,
     /// The request to run again.
     argv: Arguments,
@@ -35,6 +37,13 @@ pub(crate) struct Waiter {
     settled: Mutex<bool>,
     /// For WAITAOF.
     is_synced: AtomicBool,
+}
+
+impl Waiter {
+    /// Whether its client has been killed, though that client's core may not have heard yet.
+    fn is_abandoned(&self) -> bool {
+        self.card.as_ref().is_none_or(|card| card.is_gone.load(Ordering::Relaxed))
+    }
 }
 
 /// The waiters that are not settled.

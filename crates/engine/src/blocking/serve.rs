@@ -113,7 +113,9 @@ impl Exec<'_> {
         let (caller, blocked) = (self.caller, &self.core.shared.blocked);
         let ticket = blocked.next_ticket();
         let (settled, is_synced) = Default::default();
-        let waiter = Arc::new(Waiter { ticket, caller, entry, argv, block, settled, is_synced });
+        let card = self.core.shared.card(caller.client.id);
+        let waiter =
+            Arc::new(Waiter { ticket, caller, card, entry, argv, block, settled, is_synced });
         if waiter.awaits_sync() && self.bench.scribe.rewrite.is_wanted {
             self.bench.scribe.records.waiters.push(waiter.clone());
         }
@@ -150,6 +152,9 @@ impl Exec<'_> {
     }
 
     fn serve(&mut self, waiter: Arc<Waiter>) {
+        if waiter.is_abandoned() {
+            return;
+        }
         let (argv, mut is_in_reach) = (waiter.argv.all(), true);
         waiter
             .entry

@@ -113,6 +113,17 @@ fn waiters_are_served_in_the_order_they_came() {
 }
 
 #[test]
+fn a_killed_waiter_takes_no_element() {
+    for_seeds(30, |seed| {
+        let world = World::new(seed);
+        world.run([Script::from_iter(["BLPOP jobs 0"])]);
+        let replies = world.ask(["CLIENT KILL ID 1", "RPUSH jobs a", "LLEN jobs"]);
+        assert_eq!(replies.iter().map(Value::integer).collect::<Vec<_>>(), [1, 1, 1]);
+        world.finish();
+    });
+}
+
+#[test]
 fn a_group_reader_hears_that_its_stream_went_even_if_it_comes_back() {
     for_seeds(30, |seed| {
         let world = World::new(seed);
