@@ -9,11 +9,10 @@ use slotwise_engine::Usage;
 use tikv_jemalloc_ctl::{epoch, stats};
 use tikv_jemalloc_sys::{mallctl, malloc_stats_print};
 
-/// jemalloc reads this as it starts. One thread of its own returns the pages that have been free
-/// for a second, so an idle server shrinks and no core waits for the kernel. Large allocations are
-/// not shifted by a random offset, which costs each a page.
+/// jemalloc reads this as it starts. Pages go back to the kernel once they have been free for a
+/// second. Large allocations are not shifted by a random offset, which costs each a page.
 #[unsafe(export_name = "_rjem_malloc_conf")]
-static OPTIONS: &u8 = &b"background_thread:true,max_background_threads:1,dirty_decay_ms:1000,\
+static OPTIONS: &u8 = &b"max_background_threads:1,dirty_decay_ms:1000,\
     muzzy_decay_ms:0,cache_oblivious:false\0"[0];
 
 /// The allocator's part of [`Usage`].
@@ -33,6 +32,12 @@ fn control<T: Copy>(name: &CStr, mut given: Option<T>) {
     let (value, len) = given.as_mut().map_or((null_mut(), 0), |it| (it as *mut T, size_of::<T>()));
     // SAFETY: `value` is null or has `len` bytes, which jemalloc checks against the control's type.
     unsafe { mallctl(name.as_ptr(), null_mut(), null_mut(), value.cast(), len) };
+}
+
+/// Starts the thread that returns free pages, so an idle server shrinks and no core waits for the
+/// kernel. It runs on the CPUs that the caller may use.
+pub(crate) fn start_purging() {
+    control(c"background_thread", Some(true));
 }
 
 /// Turns the calling thread's cache on or off.

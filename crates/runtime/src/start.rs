@@ -18,7 +18,7 @@ use crate::listen::{Listener, listen};
 use crate::mailbox::Mailbox;
 use crate::process::Process;
 use crate::worker::Worker;
-use crate::{StartError, descriptors, facts, load, logger, placement, snapshot_file};
+use crate::{StartError, allocator, descriptors, facts, load, logger, placement, snapshot_file};
 
 /// A serving core does its I/O through a ring of its own, so glommio's can be tiny.
 const EXECUTOR_RING_DEPTH: usize = 4;
@@ -35,6 +35,7 @@ pub fn serve(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError
     // glommio panics where io_uring is missing, so find that out first.
     io_uring::IoUring::new(1).map_err(explain_ring_error)?;
     let placements = placement::place_shards(&settings)?;
+    allocator::start_purging();
     fit_clients(&mut settings, placements.len())?;
     let listeners: &[Listener] = listen(&settings)?.leak();
 
