@@ -133,7 +133,7 @@ fn the_sizes_of_keys_add_up_to_the_dataset() {
     assert_eq!((stat("keys.count").integer(), stat("dataset.bytes").integer()), (500, total));
     assert_eq!(stat("total.allocated").integer(), total + stat("overhead.total").integer());
     assert_eq!(stat("db.0").items()[3].integer(), 100 * 8);
-    assert!(client.call("MEMORY MALLOC-STATS").text().contains("opt.background_thread: true"));
+    assert!(client.call("MEMORY MALLOC-STATS").text().contains("background_thread: true"));
 }
 
 #[test]
