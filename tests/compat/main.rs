@@ -6,6 +6,7 @@ mod introspection;
 mod payloads;
 mod pushes;
 mod random;
+mod snapshots;
 
 use std::env;
 

@@ -278,6 +278,37 @@ fn clients_get_loading_and_a_stop_meanwhile_saves_nothing() {
 }
 
 #[test]
+fn a_full_server_loads_all_of_its_file_under_any_shard_count() {
+    let (home, limit) = (Home::new(), ["--maxmemory", "4mb", "--maxmemory-policy", "allkeys-lru"]);
+    let (server, mut client) = home.start(&limit);
+    for_numbers(&mut client, 0..12_000, |n| format!("SET {n} {n:0400}"));
+    assert!(client.info("evicted_keys").integer() > 0);
+    let keys = client.pipeline(["DBSIZE", "SAVE"])[0].integer();
+    drop(server);
+    for shards in ["1", "7"] {
+        let (_server, mut client) = home.start(&[&limit[..], &["--shards", shards]].concat());
+        assert_eq!(client.info("rdb_last_load_keys_loaded").integer(), keys);
+        client.ok("SET one more");
+        assert!(client.call("DBSIZE").integer() > keys * 97 / 100);
+    }
+}
+
+#[test]
+fn what_eviction_knows_of_a_key_outlasts_a_restart() {
+    for (policy, question) in [("allkeys-lru", "IDLETIME"), ("allkeys-lfu", "FREQ")] {
+        let (home, flags) = (Home::new(), ["--maxmemory-policy", policy, "--lfu-decay-time", "0"]);
+        let (_server, mut client) = home.start(&flags);
+        client.ok("SET k v");
+        let payload = client.call("DUMP k");
+        let words = [b"RESTORE", &b"k"[..], b"0", payload.as_bytes().unwrap(), b"REPLACE"];
+        client.require(&[&words[..], &[question.as_bytes(), b"200"]].concat()).unwrap();
+        client.ok("SAVE");
+        let answer = home.start(&flags).1.call(&format!("OBJECT {question} k")).integer();
+        assert!((200..300).contains(&answer), "{question} {answer}");
+    }
+}
+
+#[test]
 fn expired_keys_are_left_out() {
     let home = Home::new();
     let (_server, mut client) = home.start(&["--enable-debug-command", "yes"]);

@@ -37,6 +37,12 @@ impl Exec<'_> {
         self.core.shared.catalog.install(vec![library], Collision::Replace).map_err(error_of)
     }
 
+    /// Ends a command that has changed the libraries, which counts towards save points.
+    fn libraries_changed(&mut self) -> Result<()> {
+        self.bench.keys.changes.count += 1;
+        Ok(())
+    }
+
     pub fn flush_libraries(&mut self) {
         self.core.shared.catalog.flush_libraries();
         self.tidy_all_scripts();
@@ -65,7 +71,8 @@ fn load(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<(
     }
     let library = exec.load_library(args.bytes()?, replace)?;
     reply.bulk(&library.name);
-    exec.core.shared.catalog.install(vec![library], Collision::Replace).map_err(error_of)
+    exec.core.shared.catalog.install(vec![library], Collision::Replace).map_err(error_of)?;
+    exec.libraries_changed()
 }
 
 const DELETE: Declaration = declare("function|delete", 3, Handler::Exclusive(delete))
@@ -78,7 +85,7 @@ fn delete(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result
         return Err(Error::new("ERR Library not found"));
     }
     reply.ok();
-    Ok(())
+    exec.libraries_changed()
 }
 
 const FLUSH: Declaration = declare("function|flush", -2, Handler::Exclusive(flush))
@@ -95,7 +102,7 @@ fn flush(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<
     }
     exec.flush_libraries();
     reply.ok();
-    Ok(())
+    exec.libraries_changed()
 }
 
 const LIST: Declaration = declare("function|list", -2, Handler::Local(list))
@@ -208,7 +215,8 @@ fn restore(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Resul
         libraries.push(exec.load_library(&source.map_err(Error::new)?, true)?);
     }
     reply.ok();
-    exec.core.shared.catalog.install(libraries, collision).map_err(error_of)
+    exec.core.shared.catalog.install(libraries, collision).map_err(error_of)?;
+    exec.libraries_changed()
 }
 
 const STATS: Declaration = declare("function|stats", 2, Handler::Local(stats))
