@@ -143,11 +143,13 @@ fn a_scan_does_not_push_out_what_the_adaptive_policy_has_seen_used() {
 
 #[test]
 fn a_large_victim_is_freed_in_the_background_if_asked() {
-    let server = start(&["--maxmemory-policy", "allkeys-lru", "--lazyfree-lazy-eviction", "yes"]);
-    let mut client = server.client();
-    client.call("SETRANGE large 1000000 x");
-    client.ok("CONFIG SET maxmemory 1");
-    wait_until("it is freed", || number(&mut client, "lazyfreed_objects") == 1);
+    for (lazily, handed_over) in [("no", 0), ("yes", 1)] {
+        let (_server, mut client) = under("allkeys-lru");
+        client.call("SETRANGE large 1000000 x");
+        client.ok(&format!("CONFIG SET maxmemory 1 lazyfree-lazy-eviction {lazily}"));
+        wait_until("it is evicted", || number(&mut client, "evicted_keys") == 1);
+        wait_until("it is freed", || number(&mut client, "lazyfreed_objects") == handed_over);
+    }
 }
 
 #[test]
