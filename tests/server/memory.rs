@@ -137,6 +137,23 @@ fn the_sizes_of_keys_add_up_to_the_dataset() {
 }
 
 #[test]
+fn values_count_for_what_the_allocator_gives_them() {
+    let (_server, mut client, _) = warm_server(&[]);
+    for len in [5200, 17_000, 66_000, 1_100_000] {
+        let mut figures = |command: &str, count: usize| {
+            for_numbers(&mut client, 0..count, |n| command.replace('#', &n.to_string()));
+            client.ok("MEMORY PURGE");
+            ["used_memory", "allocator_allocated"].map(|field| figure(&mut client, field))
+        };
+        let count = 40 * MIB / len;
+        let (full, empty) =
+            (figures(&format!("SETRANGE # {len} x"), count), figures("DEL #", count));
+        let (counted, given) = (full[0] - empty[0], full[1] - empty[1]);
+        assert!(counted.abs_diff(given) < given / 16, "{len}: {counted} counted, {given} given");
+    }
+}
+
+#[test]
 fn debug_object_gives_the_encoding_and_the_saved_length() {
     let server = start(&["--enable-debug-command", "yes", "--list-max-listpack-size", "2"]);
     let mut client = server.client();

@@ -7,15 +7,20 @@ use std::ops::{Deref, DerefMut, Range};
 use std::ptr::NonNull;
 use std::{fmt, slice};
 
+/// jemalloc's page where the kernel's is the usual one, and the largest size that has a class.
+const PAGE: usize = 4096;
+const MAX_CLASS: usize = 8 * PAGE;
+
 /// The bytes that the allocator sets aside for a request of `size`: jemalloc's classes are 8,
-/// the multiples of 16 up to 128, and then four to each doubling.
+/// the multiples of 16 up to 128, and then four to each doubling. Beyond them it takes whole pages.
 #[inline]
 pub const fn alloc_size(size: usize) -> usize {
     match size {
         0 => 0,
         1..=8 => 8,
         9..=128 => size.next_multiple_of(16),
-        _ => size.next_multiple_of(1 << ((size - 1).ilog2() - 2)),
+        129..=MAX_CLASS => size.next_multiple_of(1 << ((size - 1).ilog2() - 2)),
+        _ => size.next_multiple_of(PAGE),
     }
 }
 
@@ -209,6 +214,7 @@ mod tests {
     fn sizes_round_up_to_their_class() {
         let sizes = [0, 5, 9, 128, 129, 256, 257, 5136].map(alloc_size);
         assert_eq!(sizes, [0, 8, 16, 128, 160, 256, 320, 6144]);
+        assert_eq!([16_385, 32_769, 100_000].map(alloc_size), [20_480, 36_864, 102_400]);
     }
 
     #[test]
