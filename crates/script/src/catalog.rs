@@ -114,8 +114,15 @@ impl Catalog {
     /// Adds all of `libraries`, or none.
     pub fn install(&self, libraries: Vec<Library>, collision: Collision) -> Result<(), Failure> {
         lock(&self.libraries).install(libraries, collision)?;
-        self.edition.fetch_add(1, Release);
+        self.libraries_changed();
         Ok(())
+    }
+
+    /// No function may be running. The state of a library that is gone would otherwise count
+    /// against the memory of those that stay.
+    fn libraries_changed(&self) {
+        self.stateful().iter_mut().for_each(Machine::free_retired);
+        self.edition.fetch_add(1, Release);
     }
 
     pub fn has_library(&self, name: &str) -> bool {
@@ -124,7 +131,7 @@ impl Catalog {
 
     pub fn delete_library(&self, name: &[u8]) -> bool {
         let deleted = str::from_utf8(name).is_ok_and(|name| lock(&self.libraries).remove(name));
-        self.edition.fetch_add(1, Release);
+        self.libraries_changed();
         deleted
     }
 

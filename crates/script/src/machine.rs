@@ -116,6 +116,7 @@ impl Machine {
             }
             let grown = lua.used_memory().saturating_sub(before);
             if exhausted || grown > (limit / 4).min(COLLECT_AFTER_BYTES.max(before)) {
+                forget_arguments(lua);
                 lua.collect_garbage();
             }
             result
@@ -124,12 +125,30 @@ impl Machine {
         result
     }
 
+    /// Returns whether there were any.
+    fn release_retired(&mut self) -> bool {
+        let retired: Vec<_> =
+            self.compiled.extract_if(|_, (program, _)| program.is_retired()).collect();
+        retired.iter().for_each(|(_, (_, slot))| self.release(*slot));
+        !retired.is_empty()
+    }
+
+    /// Frees at once all that retired programs have kept.
+    pub fn free_retired(&mut self) {
+        if self.release_retired() {
+            self.state.enter(None, usize::MAX, |lua| {
+                lua.push_boolean(false);
+                lua.set_slot(Lua::REGISTRY, slot::CALLBACKS);
+                lua.collect_garbage();
+            });
+            self.gauge.0.store(self.state.used(), Relaxed);
+        }
+    }
+
     /// A registry slot for a new program.
     fn vacant_slot(&mut self) -> i32 {
         if self.compiled.len() >= self.sweep_at {
-            let retired: Vec<_> =
-                self.compiled.extract_if(|_, (program, _)| program.is_retired()).collect();
-            retired.into_iter().for_each(|(_, (_, slot))| self.release(slot));
+            self.release_retired();
             self.sweep_at = MIN_SWEEP.max(2 * self.compiled.len());
         }
         if self.free_slots.is_empty() {
@@ -255,6 +274,16 @@ impl Machine {
 fn compile(lua: &mut Lua<'_>, program: &Program, name: &str, context: &str) -> lua::Result<()> {
     lua.compile(program.code(), name.as_bytes())
         .map_err(|_| Error::new([context.as_bytes(), &lua.text(-1).unwrap_or_default()].concat()))
+}
+
+/// A script's KEYS and ARGV otherwise stay until the next one runs.
+fn forget_arguments(lua: &mut Lua<'_>) {
+    lua.get_item(Lua::REGISTRY, slot::GLOBALS);
+    for name in ["KEYS", "ARGV"] {
+        lua.push_nil();
+        lua.set_field(-2, name);
+    }
+    lua.pop(1);
 }
 
 fn push_strings(lua: &mut Lua<'_>, strings: Argv<'_>) -> lua::Result<()> {

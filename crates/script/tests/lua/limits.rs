@@ -65,6 +65,13 @@ fn memory_is_bounded_and_given_back() {
 }
 
 #[test]
+fn a_long_argument_is_freed_with_its_run() {
+    let mut core = Core::new();
+    assert_eq!(core.eval_with("return #ARGV[1]", &[&vec![b'x'; 10_000_000]]), ":10000000");
+    assert!(core.catalog.usage().script_vm_bytes < 400_000);
+}
+
+#[test]
 fn garbage_does_not_count_for_long() {
     let mut core = Core::new();
     core.vm.memory_limit = 1 << 20;
@@ -78,6 +85,9 @@ fn a_library_cannot_grow_call_by_call() {
     core.vm.memory_limit = 1 << 20;
     core.load("local t = {} redis.register_function('f', function() t[#t + 1] = ('x'):rep(1e4) .. #t end)");
     assert!((0..200).any(|_| core.fcall("f").contains("not enough memory")));
+    // Its replacement has all the room again.
+    core.load("local t = {} redis.register_function('f', function() t[1] = ('x'):rep(2e5) end)");
+    assert_eq!(core.fcall("f"), "$-1");
 }
 
 #[test]
