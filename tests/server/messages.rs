@@ -93,3 +93,21 @@ fn a_slow_subscriber_is_cut_off_and_holds_nobody_up() {
     assert_eq!(publisher.info("client_output_buffer_limit_disconnections").integer(), 1);
     assert_serves(&mut publisher);
 }
+
+#[test]
+fn a_script_cannot_pile_up_messages_past_their_listeners_limit() {
+    const FLOOD: &str = "local text = ('x'):rep(1e5)
+        for i = 1, 5000 do redis.call('PUBLISH', 'flood', text) end
+        redis.call('PUBLISH', 'calm', 'over')
+        return tonumber(redis.call('INFO', 'memory'):match('allocator_allocated:(%d+)'))";
+    let server = start(&[]);
+    let mut publisher = server.client();
+    publisher.ok("CONFIG SET client-output-buffer-limit 'pubsub 1mb 0 0'");
+    let mut flooded = subscriber(&server, &["SUBSCRIBE flood"]);
+    let mut calm = subscriber(&server, &["SUBSCRIBE calm"]);
+    let allocated = publisher.require(&["EVAL", FLOOD, "0"]).unwrap().integer();
+    assert!(allocated < 100_000_000, "{allocated} bytes");
+    assert!(flooded.read_to_close().len() < 20);
+    assert_eq!(payload(&mut calm), "over");
+    assert_eq!(publisher.info("client_output_buffer_limit_disconnections").integer(), 1);
+}

@@ -17,6 +17,7 @@ use crate::memory::Defrag;
 use crate::message::{Body, Delivery, Job};
 use crate::order::Gate;
 use crate::plan::Errand;
+use crate::pubsub::Volume;
 use crate::round::Rounds;
 use crate::scripting::Scripts;
 use crate::shared::Policy;
@@ -59,6 +60,7 @@ pub struct Core {
     /// Absent while a command runs.
     pub(crate) workbench: Option<Box<Workbench>>,
     pub(crate) scripts: Scripts,
+    pub(crate) published: Volume,
 
     pub(crate) scratch: Reply,
     pub(crate) spare_outputs: Vec<Reply>,
@@ -89,6 +91,7 @@ impl Core {
             jobs_stirred: false,
             workbench: Some(Box::new(Workbench::new(shared.map, policy.settings.clone(), seed))),
             scripts: Scripts::new(&shared.catalog),
+            published: Volume::default(),
             scratch: Reply::default(),
             spare_outputs: Vec::new(),
             spare_transaction: None,

@@ -7,6 +7,7 @@
 mod notify;
 mod publish;
 mod subscribe;
+mod volume;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use hashbrown::HashMap;
 use slotwise_commands::{Family, Group};
 use slotwise_store::ShardId;
 pub(crate) use subscribe::{Subscriptions, is_subscription};
+pub(crate) use volume::Volume;
 
 use crate::client::{ClientHandle, ClientId};
 use crate::registry::Handler;

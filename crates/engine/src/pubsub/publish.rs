@@ -5,6 +5,7 @@ use slotwise_resp::{Blob, glob};
 
 use super::{Kind, Listeners, Topic};
 use crate::Core;
+use crate::client::Ending;
 use crate::exec::Exec;
 use crate::message::Delivery;
 use crate::registry::{Declaration, ExecFn, Handler, declare};
@@ -13,7 +14,12 @@ impl Exec<'_> {
     /// Sends a message on a channel or shard channel, and returns how many will get it.
     pub(super) fn publish(&mut self, kind: Kind, channel: &[u8], message: &[u8]) -> usize {
         let (audience, mut receivers) = (self.core.shared.audience.read(), 0);
+        let limit = self.core.policy.settings.client_output_buffer_limit.pubsub.hard;
         let mut send = |topic: &Topic, elements: &[&[u8]]| {
+            receivers += topic.count();
+            if !self.core.published.is_heard(topic) {
+                return;
+            }
             let mut body = Reply::default();
             elements.iter().for_each(|element| body.bulk(element));
             let (len, body) = (elements.len(), Blob::new(body.into_bytes()));
@@ -22,7 +28,7 @@ impl Exec<'_> {
                     Delivery::Message { core: *core, to: to.clone(), len, body: body.clone() };
                 self.deliveries.push((self.order, push));
             }
-            receivers += topic.count();
+            self.core.published.add(body.len(), limit, self.deliveries);
         };
         if let Some(topic) = audience.topics(kind).get(channel) {
             let label: &[u8] = if kind == Kind::Channel { b"message" } else { b"smessage" };
@@ -44,6 +50,7 @@ impl Core {
             // After a RESET, it no longer expects what was still on its way.
             if let Some(connection) = self.connection_of(*client)
                 && self[connection].session.subscriptions.is_some()
+                && self[connection].ending != Ending::Now
             {
                 let output = self.output(connection);
                 output.push(len);
