@@ -99,6 +99,8 @@ pub struct Changes {
     pub journaled: bool,
     /// Counts the changes that commands make to data, logged or not. Expiry makes none.
     pub count: u64,
+    /// Whether the running command made a change that `count` leaves out, but the journal needs.
+    pub has_uncounted: bool,
 }
 
 impl Changes {

@@ -78,6 +78,8 @@ fn transfer(
             list.shorten(from, 1, limits);
         }
         list.changed(popped(from));
+        // A move is one change.
+        list.discount();
     }
     if deadline.is_some() {
         let ends = [from, to].map(|end| if end == End::Head { "LEFT" } else { "RIGHT" });

@@ -282,6 +282,7 @@ struct Delivery<'a, 't> {
 impl Delivery<'_, '_> {
     /// Writes the consumer's own pending entries from `first` on.
     fn repeat(&mut self, reply: &mut Reply, first: StreamId) {
+        self.turn.is_repeat = true;
         let own = self.turn.group.pending_of(&self.turn.owner, first..=StreamId::MAX);
         let own: Vec<_> =
             own.take(self.request.count).map(|(id, it)| (id, it.deliveries)).collect();

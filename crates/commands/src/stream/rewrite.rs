@@ -16,6 +16,8 @@ pub(super) struct Turn<'a> {
     rewrite: &'a mut Rewrite,
     progress_before: Progress,
     has_changed: bool,
+    /// Whether it only hands a consumer its own pending entries again, which is worth no snapshot.
+    pub is_repeat: bool,
 }
 
 impl<'m> Member<'m> {
@@ -34,11 +36,23 @@ impl<'m> Member<'m> {
         }
         let mut group = stream.group_mut(self.group).expect("a group that was checked");
         let (owner, progress_before) = (group.attend(self.consumer, now), group.progress);
-        let mut turn =
-            Turn { group, owner, key, member: self, rewrite, progress_before, has_changed: false };
+        let mut turn = Turn {
+            group,
+            owner,
+            key,
+            member: self,
+            rewrite,
+            progress_before,
+            has_changed: false,
+            is_repeat: false,
+        };
         let result = work(&mut turn);
+        let is_repeat = turn.is_repeat;
         if turn.finish() {
             stream.altered();
+            if is_repeat {
+                stream.discount();
+            }
         }
         result
     }

@@ -30,7 +30,8 @@ impl Exec<'_> {
     /// count from before, and `succeeded` says whether the command was done without an error.
     #[inline]
     pub fn journal(&mut self, entry: &Entry, argv: Argv<'_>, changes: u64, succeeded: bool) {
-        let has_changed = changes != self.bench.keys.changes.count;
+        let log = &mut self.bench.keys.changes;
+        let has_changed = std::mem::take(&mut log.has_uncounted) || changes != log.count;
         let is_due = match entry.handler {
             Some(Handler::Data(_)) => has_changed,
             // These change what is no key, such as a library of functions.

@@ -79,6 +79,14 @@ impl<'a, T: Stored> Write<'a, T> {
         self.key.keys.changes.count += 1;
     }
 
+    /// Keeps the change that was just reported from counting towards a save point.
+    #[inline]
+    pub fn discount(&mut self) {
+        let changes = &mut self.key.keys.changes;
+        changes.count -= 1;
+        changes.has_uncounted = changes.journaled;
+    }
+
     /// Like [`Self::altered`], and publishes `event` and lets blocked clients look again.
     pub fn notify(&mut self, event: Event) {
         self.altered();
@@ -152,6 +160,7 @@ impl<T: Stored> Drop for Write<'_, T> {
             self.key.delete();
             if !self.fresh {
                 self.key.changed(Event::DEL);
+                self.discount();
             }
             return;
         }

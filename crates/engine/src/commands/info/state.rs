@@ -96,6 +96,8 @@ pub(super) fn memory(exec: &Exec<'_>, report: &mut Report) {
         report.field(format_args!("{name}_ratio"), format_args!("{:.2}", excess.ratio));
         report.field(format_args!("{name}_bytes"), excess.bytes);
     }
+    // All of `used_memory` counts towards `maxmemory`.
+    report.field("mem_not_counted_for_evict", 0);
     report.field("mem_clients_normal", statuses(exec).iter().map(Status::memory).sum::<usize>());
     report.field("mem_allocator", "jemalloc");
     report.field("active_defrag_running", exec.core.shared.defrag.effort());
