@@ -59,6 +59,8 @@ fn the_file_has_only_changes_and_each_unit_whole() {
         "RPUSH l x",
         "BLPOP none l 0",
         "PUBLISH c m",
+        "HSETEX h PXAT 4000000000000 FIELDS 1 f v",
+        "HPERSIST h FIELDS 2 f none",
     ]);
     let expected = frames(&[
         "SELECT 0",
@@ -71,6 +73,8 @@ fn the_file_has_only_changes_and_each_unit_whole() {
         "INCR d",
         "RPUSH l x",
         "LPOP l",
+        "HSETEX h PXAT 4000000000000 FIELDS 1 f v",
+        "HSET h f v",
     ]);
     let written = fs::read(home.path().join(INCREMENTAL)).unwrap();
     assert_eq!(written.escape_ascii().to_string(), expected.escape_ascii().to_string());
@@ -227,6 +231,26 @@ fn damage_stops_the_start_with_file_offset_and_cause() {
     assert_eq!(fs::read(&path).unwrap(), sound);
     fs::remove_file(path).unwrap();
     assert!(home.refusal(&ON).contains("1.incr.aof: No such file"));
+}
+
+#[test]
+fn a_lost_manifest_or_a_shortened_base_stops_the_start() {
+    for (preamble, base, len) in [("no", "aof", 30), ("yes", "rdb", 0)] {
+        let home = Home::new();
+        let (server, mut client) = start(&home, &["--aof-use-rdb-preamble", preamble]);
+        client.pipeline(["SET a 1", "BGREWRITEAOF"]);
+        wait_for_rewrite(&mut client);
+        drop(server);
+        let base = format!("appendonly.aof.2.base.{base}");
+        let [path, manifest] =
+            [&base, "appendonly.aof.manifest"].map(|it| home.path().join("appendonlydir").join(it));
+        let listing = fs::read(&manifest).unwrap();
+        fs::remove_file(&manifest).unwrap();
+        assert!(home.refusal(&ON).contains("manifest: it is missing"));
+        fs::write(manifest, listing).unwrap();
+        fs::write(&path, &fs::read(&path).unwrap()[..len]).unwrap();
+        assert!(home.refusal(&ON).contains(&format!("{base}: at offset")));
+    }
 }
 
 #[test]

@@ -8,7 +8,7 @@ mod manifest;
 mod reader;
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use keeper::{Disk, Keeper, Loaded};
 pub use manifest::{File, Kind, Manifest, ManifestError, manifest_name};
@@ -17,6 +17,13 @@ use slotwise_config::Settings;
 
 pub fn directory(settings: &Settings) -> PathBuf {
     settings.dir.join(&settings.appenddirname)
+}
+
+/// Whether a file that begins with `start` is to be read as a snapshot. An empty one is if it is
+/// named so, for it has then lost its data.
+pub fn is_snapshot(path: &Path, start: &[u8]) -> bool {
+    slotwise_rdb::Decoder::recognizes(start)
+        || start.is_empty() && path.extension().is_some_and(|extension| extension == "rdb")
 }
 
 /// An error as Redis words it, without its number.

@@ -117,6 +117,14 @@ impl Manifest {
         of_kind(Kind::Base).chain(of_kind(Kind::Incremental))
     }
 
+    /// Which of the live files, given their lengths, a crash can have torn: the last that has any
+    /// bytes. A base is complete before another file is listed after it.
+    pub fn open_end(&self, lengths: impl Iterator<Item = u64>) -> usize {
+        let last = lengths.enumerate().filter(|(_, len)| *len > 0).last().map_or(0, |(at, _)| at);
+        let is_base_closed = self.last(Kind::Base).and(self.last(Kind::Incremental)).is_some();
+        last.max(is_base_closed.into())
+    }
+
     /// The next base. `is_rdb` says whether it is a snapshot.
     pub fn next_base(&self, stem: &str, is_rdb: bool) -> File {
         self.next(Kind::Base, stem, if is_rdb { "base.rdb" } else { "base.aof" })

@@ -56,13 +56,21 @@ impl Edit {
     fn rewrite<'a>(
         self,
         rewrite: &mut Rewrite,
-        key: &[u8],
+        hash: &Write<Hash>,
         fields: impl ExactSizeIterator<Item = &'a [u8]>,
     ) {
+        let key = hash.name();
         match self {
             Self::Remove => rewrite.command("HDEL").arg(key),
             Self::SetDeadline(at) => rewrite.command("HPEXPIREAT").arg(key).number(at.0),
-            Self::ClearDeadline => rewrite.command("HPERSIST").arg(key),
+            // Redis would lose a field whose old deadline has passed when it replays HPERSIST.
+            Self::ClearDeadline => {
+                rewrite.command("HSET").arg(key);
+                for field in fields.filter_map(|name| hash.field(name)) {
+                    rewrite.arg(field.name).arg(field.value);
+                }
+                return;
+            }
         };
         if self != Self::Remove {
             rewrite.arg("FIELDS").number(fields.len());
@@ -85,7 +93,7 @@ fn change_each<'a>(
         count += 1;
     }
     if count > 0 {
-        edit.rewrite(rewrite, hash.name(), names.iter().copied());
+        edit.rewrite(rewrite, hash, names.iter().copied());
         hash.changed_fields(edit.event(), names);
     }
     count

@@ -129,7 +129,7 @@ fn hsetex(cx: &mut Context, args: &mut Args) -> Result<()> {
                 hash.set(name, value, Expiry::Keep, limits);
                 hash.remove(name);
             }
-            Edit::Remove.rewrite(cx.rewrite, key, names.clone());
+            Edit::Remove.rewrite(cx.rewrite, &hash, names.clone());
             Some(DELETED)
         }
         _ => {

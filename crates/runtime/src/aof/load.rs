@@ -8,12 +8,14 @@ use std::thread;
 use std::time::Duration;
 
 use flume::Receiver;
-use slotwise_aof::{Commands, Damage, Disk, Kind, Loaded, Manifest, Reader, manifest_name};
+use slotwise_aof::{
+    Commands, Damage, Disk, Kind, Loaded, Manifest, Reader, is_snapshot, manifest_name,
+};
 use slotwise_engine::{ReplayError, Source};
-use slotwise_rdb::Decoder;
 
 use super::Aof;
 use super::disk::{Appending, RealDisk, sync_directory_of};
+use super::unlisted::refuse_unlisted;
 use crate::StartError;
 use crate::load::{Load, load_rdb, open_snapshot, unloadable};
 
@@ -47,7 +49,10 @@ impl Aof {
         let (single, old_path) = (Manifest::of_single_file(stem), settings.dir.join(stem));
         let is_old = old_path.is_file()
             && listed.as_ref().is_none_or(|it| *it == single && !directory.join(stem).exists());
-        let Some(manifest) = listed.or(is_old.then_some(single)) else { return self.begin() };
+        let Some(manifest) = listed.or(is_old.then_some(single)) else {
+            refuse_unlisted(&directory, stem)?;
+            return self.begin();
+        };
 
         let open = |name: &str| {
             let path = if is_old { old_path.clone() } else { directory.join(name) };
@@ -59,7 +64,7 @@ impl Aof {
             manifest.live_files().map(|file| open(&file.name)).collect::<Result<Vec<_>, _>>()?;
         self.shared.begin_loading(files.iter().map(|live| live.len).sum());
         Ok(Some(Box::new(move || {
-            self.load_files(&mut files)?;
+            self.load_files(&mut files, &manifest)?;
             let failed = unwritable(&directory);
             let is_continued = manifest.last(Kind::Incremental).is_some();
             let last = files.last().filter(|_| is_continued);
@@ -102,8 +107,8 @@ impl Aof {
     }
 
     /// Loads all, and cuts off a damaged end where the settings allow that.
-    fn load_files(&self, files: &mut [Live]) -> Result<(), StartError> {
-        let last = files.iter().rposition(|live| live.len > 0).unwrap_or(0);
+    fn load_files(&self, files: &mut [Live], manifest: &Manifest) -> Result<(), StartError> {
+        let last = manifest.open_end(files.iter().map(|live| live.len));
         for (index, live) in files.iter_mut().enumerate() {
             let Some(damage) = self.load_file(live)? else { continue };
             let (settings, lost) = (self.shared.settings(), live.len - damage.sound_len);
@@ -130,7 +135,7 @@ impl Aof {
         let mut buffer = Vec::new();
         file.take(READ_BYTES as u64).read_to_end(&mut buffer).map_err(unreadable)?;
         file.rewind().map_err(unreadable)?;
-        let start = match Decoder::recognizes(&buffer) {
+        let start = match is_snapshot(path, &buffer) {
             true => load_rdb(&self.shared, path, file, Source::Aof)?,
             false => 0,
         };

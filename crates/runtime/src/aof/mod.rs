@@ -2,6 +2,7 @@
 
 mod disk;
 mod load;
+mod unlisted;
 
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard};

@@ -45,10 +45,10 @@ impl Check {
             Ok(manifest) => {
                 let paths: Vec<_> =
                     manifest.live_files().map(|file| path.with_file_name(&file.name)).collect();
-                let last =
-                    paths.iter().rposition(|path| path.metadata().is_ok_and(|it| it.len() > 0));
+                let lengths = paths.iter().map(|path| path.metadata().map_or(0, |it| it.len()));
+                let last = manifest.open_end(lengths);
                 for (at, path) in paths.iter().enumerate() {
-                    if let Err(error) = self.journal(path, Some(at) == last) {
+                    if let Err(error) = self.journal(path, at == last) {
                         self.fault(&path.display().to_string(), error);
                     }
                 }

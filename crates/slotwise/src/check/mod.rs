@@ -20,7 +20,6 @@ use std::time::SystemTime;
 use libraries::Libraries;
 use report::Report;
 use slotwise_config::Settings;
-use slotwise_rdb::Decoder;
 use slotwise_store::{Keyspace, Shard, SlotMap, UnixMillis};
 
 struct Check {
@@ -65,7 +64,7 @@ fn check(path: &Path, settings: Settings) -> io::Result<Report> {
 fn starts_with_snapshot(path: &Path) -> io::Result<bool> {
     let mut start = Vec::new();
     File::open(path)?.take(slotwise_rdb::write::HEADER_LEN as u64).read_to_end(&mut start)?;
-    Ok(Decoder::recognizes(&start))
+    Ok(slotwise_aof::is_snapshot(path, &start))
 }
 
 impl Check {
