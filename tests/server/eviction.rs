@@ -76,6 +76,26 @@ fn a_pipeline_stops_at_the_limit_when_nothing_may_be_evicted() {
 }
 
 #[test]
+fn short_commands_that_add_much_stop_at_the_limit_too() {
+    let server = start(&["--shards", "4"]);
+    let mut client = server.client();
+    for line in [
+        "SETRANGE ? 100000 x",
+        "SETBIT ? 800000 1",
+        "BITFIELD ? SET u32 #25000 1",
+        "COPY source ?",
+        "BITOP NOT ? source",
+        "BF.RESERVE ? 0.01 80000",
+    ] {
+        client.pipeline(["CONFIG SET maxmemory 0", "FLUSHALL", "SETRANGE source 100000 x"]);
+        let limit = leave_room(&mut client, 1_000_000);
+        let replies = client.pipeline((0..100).map(|n| line.replace('?', &n.to_string())));
+        assert!(replies[99].error().starts_with("OOM "), "{line}");
+        assert!(number(&mut client, "used_memory").abs_diff(limit) < 250_000, "{line}");
+    }
+}
+
+#[test]
 fn a_lowered_limit_is_reached_in_slices_while_writes_go_on() {
     let (_server, mut client) = under("allkeys-random");
     fill(&mut client, "key:", 0..30_000);

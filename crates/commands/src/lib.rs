@@ -31,6 +31,7 @@ pub mod prelude {
     pub use slotwise_resp::{Argv, Reply};
     pub use slotwise_store::Event;
 
+    pub use crate::declare::Growth;
     pub use crate::declare::shorthand::*;
     pub use crate::{Args, Category, Command, Context, Error, Family, Group, KeySpec, Result};
 }

@@ -11,6 +11,7 @@ use crate::{KeyFlags, Keyword};
 pub const COMMANDS: &[Command] = &[BITFIELD, BITFIELD_RO];
 
 const BITFIELD: Command = Command::new("bitfield", -2, |cx, args| bitfield(cx, args, true))
+    .growth(Growth::ToOffset(1))
     .flags(WRITE | DENYOOM)
     .keys(&[KeySpec::at(1, RW | ACCESS | UPDATE | VARIABLE_FLAGS)])
     .find_keys_with(find_key)

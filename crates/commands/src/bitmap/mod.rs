@@ -29,6 +29,7 @@ fn bytes_or_empty(string: Option<Str<'_>>) -> &[u8] {
 }
 
 const SETBIT: Command = Command::new("setbit", 4, setbit)
+    .growth(Growth::ToOffset(1))
     .flags(WRITE | DENYOOM)
     .keys(&[KeySpec::at(1, RW | ACCESS | UPDATE)])
     .docs("2.2.0", "key offset value", "Sets or clears one bit, and returns what it was.");

@@ -21,8 +21,11 @@ const DEFAULT_SHAPE: BloomShape = BloomShape {
     expansion: NonZeroU16::new(2),
 };
 
-const RESERVE: Command =
-    Command::new("bf.reserve", -4, reserve).flags(WRITE | DENYOOM | FAST).keys(KEY).docs(
+const RESERVE: Command = Command::new("bf.reserve", -4, reserve)
+    .growth(Growth::Unknown)
+    .flags(WRITE | DENYOOM | FAST)
+    .keys(KEY)
+    .docs(
         "1.0.0",
         "key error_rate capacity [EXPANSION expansion] [NONSCALING]",
         "Makes an empty Bloom filter for a given number of items and rate of false positives.",
@@ -82,8 +85,11 @@ fn madd(cx: &mut Context, args: &mut Args) -> Result<()> {
     add_many(cx, args.key()?, Some(DEFAULT_SHAPE), args)
 }
 
-const INSERT_ITEMS: Command =
-    Command::new("bf.insert", -4, insert).flags(WRITE | DENYOOM).keys(KEY).docs(
+const INSERT_ITEMS: Command = Command::new("bf.insert", -4, insert)
+    .growth(Growth::Unknown)
+    .flags(WRITE | DENYOOM)
+    .keys(KEY)
+    .docs(
         "1.0.0",
         "key [CAPACITY capacity] [ERROR error] [EXPANSION expansion] [NOCREATE] [NONSCALING] \
          ITEMS item [item ...]",

@@ -16,6 +16,7 @@ const READ_KEY: &[KeySpec] = &[KeySpec::at(1, RO | ACCESS)];
 const MISSING: Error = Error::new("CMS: key does not exist");
 
 const INITBYDIM: Command = Command::new("cms.initbydim", 4, initbydim)
+    .growth(Growth::Unknown)
     .flags(WRITE | DENYOOM | FAST)
     .keys(NEW_KEY)
     .docs("2.0.0", "key width depth", "Makes an empty Count-Min sketch of a given size.");
@@ -31,6 +32,7 @@ fn initbydim(cx: &mut Context, args: &mut Args) -> Result<()> {
 }
 
 const INITBYPROB: Command = Command::new("cms.initbyprob", 4, initbyprob)
+    .growth(Growth::Unknown)
     .flags(WRITE | DENYOOM | FAST)
     .keys(NEW_KEY)
     .docs("2.0.0", "key error probability", "Makes an empty Count-Min sketch of a given accuracy.");

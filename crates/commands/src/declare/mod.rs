@@ -1,9 +1,11 @@
 //! How a command is declared.
 
 mod flags;
+mod growth;
 mod keys;
 
 pub use flags::{Category, Flags, Group, KeyFlags, shorthand};
+pub use growth::Growth;
 pub use keys::{FindKeys, FromArg, KeyFinder, KeySpec};
 use slotwise_resp::Argv;
 use slotwise_store::ShardId;
@@ -61,6 +63,7 @@ pub struct Command<H = Handler> {
     pub key_specs: &'static [KeySpec],
     pub key_finder: Option<KeyFinder>,
     pub route: Route,
+    pub growth: Growth,
     pub tips: &'static [&'static str],
     /// The ACL categories that its flags do not imply, if not just that of its group.
     pub categories: Option<Category>,
@@ -89,6 +92,7 @@ impl<H: Copy> Command<H> {
             key_specs: &[],
             key_finder: None,
             route: Route::Fixed(Scope::Keys),
+            growth: Growth::Plain,
             tips: &[],
             categories: None,
             group: None,
@@ -136,6 +140,11 @@ impl<H: Copy> Command<H> {
         self.route(Route::Fixed(Scope::All))
     }
 
+    pub const fn growth(mut self, growth: Growth) -> Self {
+        self.growth = growth;
+        self
+    }
+
     pub const fn tips(mut self, tips: &'static [&'static str]) -> Self {
         self.tips = tips;
         self
@@ -169,10 +178,10 @@ impl<H: Copy> Command<H> {
     /// The same command with another kind of handler.
     pub fn map_handler<G: Copy>(self, wrap: impl FnOnce(H) -> G) -> Command<G> {
         let Self { name, arity, handler, flags, key_specs, key_finder, route, tips, .. } = self;
-        let Self { categories, group, since, syntax, summary, .. } = self;
+        let Self { growth, categories, group, since, syntax, summary, .. } = self;
         let declared =
             Command::declare(name, arity, handler.map(wrap)).docs(since, syntax, summary);
-        Command { flags, key_specs, key_finder, route, tips, categories, group, ..declared }
+        Command { flags, key_specs, key_finder, route, growth, tips, categories, group, ..declared }
     }
 
     #[inline]

@@ -77,6 +77,7 @@ fn append(cx: &mut Context, args: &mut Args) -> Result<()> {
 }
 
 const SETRANGE: Command = Command::new("setrange", 4, setrange)
+    .growth(Growth::ToOffset(8))
     .flags(WRITE | DENYOOM)
     .keys(&[KeySpec::at(1, RW | UPDATE)])
     .docs("2.2.0", "key offset value", "Overwrites part of a string, padding it with zeros.");

@@ -5,7 +5,7 @@ use slotwise_config::EvictionPolicy;
 use slotwise_resp::{ArgRange, Argv};
 
 use crate::Core;
-use crate::plan::{Planned, Planner};
+use crate::plan::{MAX_RUN, Planned, Planner};
 use crate::registry::Entry;
 use crate::transaction::is_exec;
 
@@ -39,7 +39,7 @@ impl Planner<'_> {
         if !self.core.has_memory_limit() || !may_grow(entry) {
             return None;
         }
-        let room = self.room();
+        let room = self.room(entry.most_growth(self.round.batch.arguments.argv(request.clone())));
         self.session().caller.out_of_memory = matches!(room, Room::None);
         match room {
             Room::Enough => None,
@@ -76,11 +76,14 @@ impl Planner<'_> {
         }
     }
 
+    /// Whether there is room for a request that may add `growth` besides its arguments.
     #[inline]
-    fn room(&self) -> Room {
+    fn room(&self, growth: usize) -> Room {
         let (core, ledger) = (&self.core, &self.core.shared.ledger);
         let (used, limit) = (ledger.used(), core.policy.memory_limits.total);
-        if used + self.round.batch.arguments.size() * GROWTH_PER_REQUEST_BYTE <= limit {
+        let brought = self.round.batch.arguments.size() * GROWTH_PER_REQUEST_BYTE;
+        // The rest of its run may be just like it.
+        if growth.saturating_mul(MAX_RUN).saturating_add(used + brought) <= limit {
             return Room::Enough;
         }
         if core.shared.eviction.appraisals.any_evictable() {

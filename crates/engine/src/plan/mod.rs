@@ -22,7 +22,7 @@ use crate::registry::{Entry, Handler, LocalFn};
 use crate::round::Round;
 
 /// A round takes this many commands from one client, so that a flood starves nobody.
-const MAX_RUN: usize = 512;
+pub(crate) const MAX_RUN: usize = 512;
 /// What the buffer for replies that need no shard keeps. A longer reply ends its run, so that the
 /// limits on output are checked before the next.
 const SCRATCH_BYTES: usize = 16 << 10;
