@@ -83,6 +83,22 @@ fn no_write_lands_during_a_pause_and_none_is_lost() {
 }
 
 #[test]
+fn a_client_that_leaves_during_a_pause_is_closed_and_its_write_never_runs() {
+    let server = start(&[]);
+    let mut operator = server.client();
+    operator.ok("CLIENT PAUSE 100000 WRITE");
+    let [mut patient, mut hasty] = [(); 2].map(|()| server.client());
+    patient.send("INCR n");
+    wait_until("it waits", || operator.info("blocked_clients").integer() == 1);
+    patient.finish_writing();
+    hasty.write("EXISTS n\r\nINCR n\r\n");
+    hasty.finish_writing();
+    assert_eq!((patient.read_to_close().len(), hasty.read_to_close().len()), (0, 1));
+    operator.ok("CLIENT UNPAUSE");
+    assert_eq!(operator.call("INCR n").integer(), 1);
+}
+
+#[test]
 fn a_full_pause_holds_every_command_until_its_time_is_up() {
     let server = start(&[]);
     let started = Instant::now();

@@ -210,8 +210,13 @@ impl Core {
     /// Closes the connection, if it has nothing left to do. Returns whether it did.
     fn close_if_done(&mut self, connection: Connection, io: &mut dyn Io) -> bool {
         let client = &self[connection];
-        let is_spent =
-            || !client.has_requests() && client.waiting.is_none() && client.unsent() == 0;
+        // Whoever gives up during CLIENT PAUSE must not stay, nor have commands run long after.
+        let gave_up = || client.paused && self.policy.writes_paused_until > self.now;
+        let is_spent = || {
+            (!client.has_requests() || gave_up())
+                && client.waiting.is_none()
+                && client.unsent() == 0
+        };
         let done = match client.ending {
             Ending::Open => false,
             Ending::AfterInput | Ending::AfterOutput => is_spent(),

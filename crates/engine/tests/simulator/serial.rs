@@ -146,7 +146,12 @@ impl Replay<'_> {
                 timeout_of(&script.commands[answered]).filter(|_| replayed == answered + 1);
             let may_wait =
                 timeout.is_some_and(|(_, wait)| wait == 0 || script.exit == Exit::HangUp);
-            self.require(may_wait && left.is_some(), client, "is missing a reply");
+            // One that hangs up during a pause is closed, and the rest of its commands never run.
+            let is_pause = |command: &Command| command.words.get(1).is_some_and(|w| w == b"PAUSE");
+            let may_give_up = script.exit == Exit::HangUp
+                && replayed == answered
+                && self.clients.iter().any(|other| other.script.commands.iter().any(is_pause));
+            self.require((may_wait || may_give_up) && left.is_some(), client, "is missing a reply");
         }
         let [expected, got] = [&self.heard[client], heard]
             .map(|heard| heard.pushes.iter().map(|(_, push)| push).collect::<Vec<&Value>>());
