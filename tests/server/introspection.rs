@@ -48,6 +48,20 @@ fn the_slow_log_keeps_only_slow_commands_with_their_client() {
 }
 
 #[test]
+fn the_slow_log_times_all_the_pieces_of_a_split_command() {
+    let server = start(&["--slowlog-log-slower-than", "0"]);
+    let mut client = server.client();
+    let keys: String = (0..5000).map(|n| format!(" k{n}")).collect();
+    client.pipeline([format!("MSET{keys}"), format!("DEL{keys}")]);
+    let log = client.call("SLOWLOG GET 2");
+    for (entry, name) in log.items().iter().zip(["del", "mset"]) {
+        let counted = format!("calls=1,usec={},", entry.items()[2].integer());
+        assert!(client.info(&format!("cmdstat_{name}")).text().starts_with(&counted), "{log}");
+    }
+    assert_eq!(log.items().len(), 2);
+}
+
+#[test]
 fn the_slow_log_cuts_long_commands_and_hides_passwords() {
     let server = start(&[]);
     let mut client = server.client();

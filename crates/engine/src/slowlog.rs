@@ -8,6 +8,7 @@ use slotwise_resp::Argv;
 use crate::Core;
 use crate::client::ClientId;
 use crate::registry::Entry;
+use crate::round::{Batch, Part, Task};
 
 pub(crate) struct SlowCommand {
     pub id: u64,
@@ -32,10 +33,48 @@ impl Core {
         let Some(counters) = self.stats().of(entry) else { return };
         counters.calls.add(1);
         counters.nanos.add(nanos);
-        // A negative threshold becomes one that is never reached.
-        if nanos / 1000 >= self.policy.settings.slowlog_log_slower_than as u64 {
+        if self.is_slow(nanos) {
             self.log_slow(entry, argv, client, nanos / 1000);
         }
+    }
+
+    /// Counts a piece of a call. Whether the call was slow shows once its round has run.
+    #[inline]
+    pub(crate) fn count_piece(&self, task: &Task, nanos: u64) {
+        let Some(counters) = self.stats().of(task.entry) else { return };
+        counters.calls.add((!task.request.is_empty()).into());
+        counters.nanos.add(nanos);
+    }
+
+    /// Logs each command of a round whose pieces, in these parts, were slow together.
+    #[inline]
+    pub(crate) fn log_slow_pieces<'a>(
+        &self,
+        batch: &Batch,
+        parts: impl Iterator<Item = &'a Part> + Clone,
+    ) {
+        if !self.is_slow(parts.clone().flat_map(|part| &part.piece_nanos).sum()) {
+            return;
+        }
+        let timed = |part: &'a Part| {
+            part.tasks.iter().filter(|task| task.is_piece()).zip(&part.piece_nanos)
+        };
+        let mut pieces: Vec<_> = parts.flat_map(timed).collect();
+        pieces.sort_by_key(|(task, _)| task.order);
+        for command in pieces.chunk_by(|_, (next, _)| next.request.is_empty()) {
+            let (first, nanos) = (command[0].0, command.iter().map(|(_, nanos)| *nanos).sum());
+            if self.is_slow(nanos) && !first.request.is_empty() {
+                let argv = batch.arguments.argv(first.request.clone());
+                let client = batch.callers[first.caller as usize].client.id;
+                self.log_slow(first.entry, argv, client, nanos / 1000);
+            }
+        }
+    }
+
+    #[inline]
+    fn is_slow(&self, nanos: u64) -> bool {
+        // A negative threshold becomes one that is never reached.
+        nanos / 1000 >= self.policy.settings.slowlog_log_slower_than as u64
     }
 
     #[cold]

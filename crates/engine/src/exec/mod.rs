@@ -140,7 +140,7 @@ impl Core {
         bench.keys.changes.observed = self.shared.has_trackers()
             || bench.keys.ranks_by_modification()
             || bench.observers.iter().any(|shard| !shard.is_empty());
-        let Part { tasks, reply, ends, deliveries, .. } = part;
+        let Part { tasks, reply, ends, deliveries, piece_nanos, .. } = part;
         let caller = Caller::default();
         let mut exec = Exec {
             core: self,
@@ -152,7 +152,7 @@ impl Core {
             in_script: false,
             can_block: false,
         };
-        exec.run_tasks(batch, tasks, reply, ends);
+        exec.run_tasks(batch, tasks, reply, ends, piece_nanos);
         if batch.is_journaled || !bench.scribe.records.is_empty() {
             std::mem::swap(&mut bench.scribe.records, &mut part.records);
         }
@@ -177,6 +177,7 @@ impl Exec<'_> {
         tasks: &[Task],
         reply: &mut Reply,
         ends: &mut Vec<slotwise_resp::Mark>,
+        piece_nanos: &mut Vec<u64>,
     ) {
         let (mut caller, mut unit, mut clock) = (u32::MAX, u32::MAX, 0);
         let budget = match self.core.policy.settings.client_output_buffer_limit.normal.hard {
@@ -214,15 +215,15 @@ impl Exec<'_> {
                 }
                 ends.push(reply.mark());
                 let started = std::mem::replace(&mut clock, self.core.shared.system.nanos());
-                let (request, nanos) = (task.request.clone(), clock.saturating_sub(started));
+                let nanos = clock.saturating_sub(started);
                 if let Some(survey) = &survey {
                     self.count_keys(survey, (task.entry, argv), nanos, reply.len_since(start));
                 }
-                if !request.is_empty() {
-                    let request = batch.arguments.argv(request);
-                    self.core.count_call(task.entry, request, self.caller.client.id, nanos);
-                } else if let Some(counters) = self.core.stats().of(task.entry) {
-                    counters.nanos.add(nanos);
+                if task.is_piece() {
+                    self.core.count_piece(task, nanos);
+                    piece_nanos.push(nanos);
+                } else {
+                    self.core.count_call(task.entry, argv, self.caller.client.id, nanos);
                 }
             }
         }

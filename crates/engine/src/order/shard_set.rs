@@ -34,7 +34,7 @@ impl ShardSet {
 
     /// In ascending order.
     #[inline]
-    pub fn iter(mut self) -> impl Iterator<Item = ShardId> {
+    pub fn iter(mut self) -> impl Iterator<Item = ShardId> + Clone {
         std::iter::from_fn(move || {
             let (index, word) = self.0.iter_mut().enumerate().find(|(_, word)| **word != 0)?;
             let bit = word.trailing_zeros() as usize;

@@ -22,6 +22,9 @@ impl Core {
         if round.outstanding > 0 {
             return;
         }
+        let round = &self.rounds.in_flight[id.0];
+        self.log_slow_pieces(&round.shared_batch, round.parts_run());
+        let round = self.rounds.get(id);
         if let Some(replaying) = round.replaying.take() {
             replaying.finish(round.parts_run());
         }
@@ -73,7 +76,7 @@ impl Core {
 
 impl Round {
     /// Its loan and its parts, which are all back.
-    fn parts_run(&self) -> impl Iterator<Item = &Part> {
+    fn parts_run(&self) -> impl Iterator<Item = &Part> + Clone {
         let parts = self.touched.iter().filter_map(|shard| self.parts[shard.index()].as_deref());
         parts.chain([&self.loan])
     }

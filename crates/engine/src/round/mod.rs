@@ -57,6 +57,14 @@ pub(crate) struct Task {
     pub can_block: bool,
 }
 
+impl Task {
+    /// Whether it is less than a whole request.
+    #[inline]
+    pub fn is_piece(&self) -> bool {
+        self.request != self.argv
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Part {
     pub tasks: Vec<Task>,
@@ -66,6 +74,8 @@ pub(crate) struct Part {
     /// Each with the `order` of the task that caused it.
     pub deliveries: Vec<(u32, Delivery)>,
     pub records: Records,
+    /// How long each of the tasks that are pieces took.
+    pub piece_nanos: Vec<u64>,
     /// How many of `ends` have been assembled.
     assembled: usize,
 }
@@ -79,6 +89,7 @@ impl Part {
     fn clear(&mut self) {
         recycle(&mut self.tasks);
         recycle(&mut self.ends);
+        recycle(&mut self.piece_nanos);
         recycle(&mut self.deliveries);
         self.reply.clear(KEPT_BYTES);
         self.records.clear();
