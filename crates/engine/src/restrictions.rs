@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use slotwise_commands::{Error, Flags, Result};
 
 use crate::Core;
+use crate::order::Lane;
 use crate::plan::Planner;
 use crate::registry::Entry;
 use crate::transaction::is_exec;
@@ -14,6 +15,8 @@ use crate::transaction::is_exec;
 const HOLD_MILLIS: i64 = 1;
 
 pub(crate) const LOADING: Error = Error::new("LOADING Redis is loading the dataset in memory");
+pub(crate) const DATABASE_FULL: &str = "OOM command not allowed when a database is at its size limit on one shard. Delete keys, or \
+     restart with more shards.";
 const SAVE_FAILED: &str = "MISCONF Redis is configured to save RDB snapshots, but it's currently \
     unable to persist to disk. Commands that may modify the data set are disabled, because this \
     instance is configured to report errors during writes if RDB snapshotting fails \
@@ -34,8 +37,10 @@ pub(crate) enum Restriction {
     AofFailed = 1 << 2,
 }
 
-/// The bits from this one up count the buffers that are holding writers back.
-const ONE_HOLD: u32 = 1 << 8;
+/// The bits from this one up count the shards on which a database is full.
+const ONE_FULL: u32 = 1 << 8;
+/// And from this one up, the buffers that are holding writers back.
+const ONE_HOLD: u32 = 1 << 18;
 
 #[derive(Default)]
 pub(crate) struct Restrictions(AtomicU32);
@@ -59,11 +64,19 @@ impl Restrictions {
 
     /// Makes writers wait, unstamped, while a buffer `is_full`. `holds` is the buffer's own note.
     pub fn hold_writers(&self, holds: &mut bool, is_full: bool) {
-        match (std::mem::replace(holds, is_full), is_full) {
-            (false, true) => _ = self.0.fetch_add(ONE_HOLD, Ordering::AcqRel),
-            (true, false) => _ = self.0.fetch_sub(ONE_HOLD, Ordering::AcqRel),
+        self.count(ONE_HOLD, holds, is_full);
+    }
+
+    fn count(&self, one: u32, is_counted: &mut bool, counts: bool) {
+        match (std::mem::replace(is_counted, counts), counts) {
+            (false, true) => _ = self.0.fetch_add(one, Ordering::AcqRel),
+            (true, false) => _ = self.0.fetch_sub(one, Ordering::AcqRel),
             _ => {}
         }
+    }
+
+    pub fn is_a_database_full(&self) -> bool {
+        self.0.load(Ordering::Acquire) % ONE_HOLD >= ONE_FULL
     }
 
     pub fn are_writers_held(&self) -> bool {
@@ -72,6 +85,14 @@ impl Restrictions {
 }
 
 impl Core {
+    /// Notes whether one of the shard's databases is about to run out of handles.
+    #[cold]
+    pub(crate) fn pages_changed(&self, Lane { shard, observers, .. }: &mut Lane) {
+        observers.page_bytes = shard.most_page_bytes();
+        let is_full = observers.page_bytes >= self.shared.system.database_ceiling();
+        self.shared.restrictions.count(ONE_FULL, &mut observers.is_full, is_full);
+    }
+
     /// The error for a write, if the disk has failed. A script asks before its first write.
     pub(crate) fn disk_error(&self) -> Option<String> {
         let settings = &self.policy.settings;
@@ -113,6 +134,9 @@ impl Planner<'_> {
         let restrictions = &self.core.shared.restrictions;
         if restrictions.has(Restriction::Loading) && !entry.flags.contains(Flags::LOADING) {
             return Err(LOADING);
+        }
+        if flags.contains(Flags::DENYOOM) && restrictions.is_a_database_full() {
+            return Err(Error::new(DATABASE_FULL));
         }
         let must_wait = restrictions.are_writers_held()
             && flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE);

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use slotwise_config::Settings;
 use slotwise_resp::Reply;
-use slotwise_store::{Garbage, ShardId, UnixMillis};
+use slotwise_store::{Garbage, MAX_PAGE_BYTES, ShardId, UnixMillis};
 
 use crate::{Core, Message, Snapshot};
 
@@ -71,6 +71,12 @@ pub trait System: Send + Sync {
     /// The most memory that the process may have, of which `maxmemory` can be a share.
     fn memory_ceiling(&self) -> usize {
         self.usage().system_memory
+    }
+
+    /// The size of one database's pages on one shard at which no more data is let in. The rest is
+    /// for commands that are under way, and for those that only move keys.
+    fn database_ceiling(&self) -> usize {
+        MAX_PAGE_BYTES - (2 << 30)
     }
 
     /// Ends the process.

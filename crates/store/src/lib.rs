@@ -17,7 +17,7 @@ mod value;
 
 pub use alloc::{ThinBytes, alloc_size, prefetch};
 pub use changes::{Change, Changes, Event, KeyChange};
-pub use db::Keeper;
+pub use db::{Keeper, MAX_PAGE_BYTES};
 pub use defrag::{Defragmenter, Sweep};
 pub use dict::{Dict, hash_bytes};
 pub use keyspace::{Expiry, Garbage, Item, KeyMut, Keyspace, Record, Write};

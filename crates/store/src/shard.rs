@@ -69,6 +69,12 @@ impl Shard {
         self.dbs.iter().map(|db| db.entries.block_bytes()).sum()
     }
 
+    /// How near its fullest database is to [`crate::MAX_PAGE_BYTES`].
+    #[inline]
+    pub fn most_page_bytes(&self) -> usize {
+        self.dbs.iter().map(|db| db.entries.page_bytes()).max().unwrap_or(0)
+    }
+
     /// What [`Self::used_bytes`] should be, counted afresh.
     pub fn recount(&self) -> usize {
         self.dbs.iter().map(Db::recount).sum()

@@ -13,6 +13,7 @@ use super::reach::Fence;
 use crate::eviction::OUT_OF_MEMORY;
 use crate::exec::Exec;
 use crate::registry::{Entry, REGISTRY};
+use crate::restrictions::DATABASE_FULL;
 
 const KILLED: &str = "Script killed by user with SCRIPT KILL...";
 
@@ -65,8 +66,13 @@ impl<'a, 'e> Run<'a, 'e> {
                         and lua-declared-keys-only is set"
                 .into());
         }
-        if job.out_of_memory && !self.has_written && entry.flags.contains(Flags::DENYOOM) {
-            return Err(OUT_OF_MEMORY.into());
+        if !self.has_written && entry.flags.contains(Flags::DENYOOM) {
+            if job.out_of_memory {
+                return Err(OUT_OF_MEMORY.into());
+            }
+            if self.exec.core.shared.restrictions.is_a_database_full() {
+                return Err(DATABASE_FULL.into());
+            }
         }
         if entry.flags.contains(Flags::WRITE) && !self.has_written {
             self.exec.core.disk_error().map_or(Ok(()), Err)?;

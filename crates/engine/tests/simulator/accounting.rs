@@ -1,5 +1,7 @@
 //! After any commands the accounted memory equals a recount, and an emptied server is as it began.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use slotwise_testkit::generator::Templates;
 use slotwise_testkit::{Value, encode};
 
@@ -52,4 +54,23 @@ fn accounted_memory_equals_a_recount_and_returns_to_its_start() {
         ask(&mut server, &["PING"]);
         assert_eq!(used_by_data(&mut server), start);
     });
+}
+
+#[test]
+fn a_database_that_is_full_on_one_shard_lets_no_data_in_until_keys_go() {
+    let mut server = Calm::new(3, 1);
+    server.host.database_ceiling.store(256 << 10, Relaxed);
+    let mut call = |line: &str| ask(&mut server, &command(line).words).to_string();
+    let set = |n: usize| format!("SET {{tag}}{n} {}", "x".repeat(40));
+    let stored = (0..10_000).find(|&n| call(&set(n)) != "OK").expect("the database fills");
+    assert!(stored > 3000, "{stored}");
+    for line in ["MSET a 1 b 2", "RPUSH list x", "EVAL \"redis.call('SET', 'a', 1)\" 0"] {
+        assert!(call(line).contains("OOM command not allowed when a database"), "{line}");
+    }
+    assert_eq!(call("DBSIZE"), format!("(integer) {stored}"));
+    assert_eq!(call(&format!("DEL {{tag}}{}", stored - 1)), "(integer) 1");
+    assert_eq!(call("MSET a 1 b 2"), "OK");
+    (0..10_000).find(|&n| call(&set(n)) != "OK").expect("it fills again");
+    assert_eq!(call("FLUSHALL"), "OK");
+    assert_eq!(call(&set(0)), "OK");
 }

@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::rc::Weak;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicI64};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicUsize};
 use std::sync::{self, Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -43,6 +43,7 @@ pub struct Host {
     pub order: Mutex<Vec<Place>>,
     pub files: Files,
     pub is_keeper_woken: AtomicBool,
+    pub database_ceiling: AtomicUsize,
     shared: OnceLock<sync::Weak<Shared>>,
     identity: Identity,
 }
@@ -57,6 +58,7 @@ impl Host {
             order: Mutex::default(),
             files: Files::default(),
             is_keeper_woken: false.into(),
+            database_ceiling: usize::MAX.into(),
             shared: OnceLock::new(),
             identity: Identity::default(),
         });
@@ -142,6 +144,10 @@ impl System for Host {
 
     fn usage(&self) -> Usage {
         Usage::default()
+    }
+
+    fn database_ceiling(&self) -> usize {
+        self.database_ceiling.load(Relaxed)
     }
 
     fn shut_down(&self) {

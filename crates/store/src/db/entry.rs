@@ -202,6 +202,11 @@ impl Entries {
         self.slab.used_bytes()
     }
 
+    #[inline]
+    pub(crate) fn page_bytes(&self) -> usize {
+        self.slab.page_bytes()
+    }
+
     pub(crate) fn unused_bytes(&self) -> usize {
         self.slab.unused_bytes()
     }

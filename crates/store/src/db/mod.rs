@@ -15,6 +15,7 @@ pub use capture::Keeper;
 pub(crate) use entry::{Content, Entry, MAX_INLINE};
 use entry::{Entries, earliest};
 pub(crate) use slab::Handle;
+pub use slab::MAX_PAGE_BYTES;
 use timers::Timers;
 
 use crate::stream::Features;

@@ -21,6 +21,9 @@ const SPARE_PAGES: usize = 16;
 const NO_PAGE: u32 = u32::MAX;
 const NO_BLOCK: u16 = u16::MAX;
 
+/// The most that the pages of one database on one shard can take, since handles reach no further.
+pub const MAX_PAGE_BYTES: usize = UNIT << u32::BITS;
+
 /// A block's offset into the slab's chunks, in units.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Handle(u32);
@@ -73,6 +76,12 @@ impl Slab {
 
     pub(super) fn used_bytes(&self) -> usize {
         self.used_bytes
+    }
+
+    /// The size of the pages that hold a block.
+    #[inline]
+    pub(super) fn page_bytes(&self) -> usize {
+        (self.pages.len() - self.spare.len() - self.released.len()) * PAGE
     }
 
     /// Where a block starts; it is aligned to 8 bytes.
