@@ -254,6 +254,53 @@ fn a_lost_manifest_or_a_shortened_base_stops_the_start() {
 }
 
 #[test]
+fn a_file_that_the_manifest_has_lost_is_kept_and_named() {
+    let lost = frames(&["SET a 1"]);
+    let (home, path) = home_with(&lost);
+    let manifest = path.with_file_name("appendonly.aof.manifest");
+    for (number, is_on_at_start) in [(1, true), (2, true), (3, false)] {
+        fs::write(&path, &lost).unwrap();
+        fs::write(&manifest, "file appendonly.aof.1.base.rdb seq 1 type b\n").unwrap();
+        let (server, mut client) = home.start(if is_on_at_start { &ON } else { &[] });
+        client.ok("CONFIG SET appendonly yes");
+        client.pipeline(["SET b 2", "WAITAOF 1 0 0"]);
+        let kept = format!("{INCREMENTAL}.unlisted-{number}");
+        wait_until("it is logged", || server.log().contains(&kept));
+        assert_eq!(fs::read(home.path().join(kept)).unwrap(), lost);
+    }
+}
+
+#[test]
+fn a_kill_within_the_rewrite_that_switches_it_on_leaves_the_old_aof() {
+    let (home, _) = home_with(&frames(&["SET a 1"]));
+    let (server, mut client) = home.start(&["--rdb-key-save-delay", "1000000000"]);
+    client.pipeline(["SET a 2", "CONFIG SET appendonly yes"]);
+    let unlisted = home.path().join("appendonlydir/appendonly.aof.2.incr.aof");
+    wait_until("it has data", || {
+        client.call("INCR a");
+        unlisted.metadata().is_ok_and(|it| it.len() > 0)
+    });
+    server.signal(Signal::KILL);
+    drop(server);
+    let (server, mut client) = start(&home, &[]);
+    assert_eq!(client.call("GET a").text(), "1");
+    wait_until("it is logged", || server.log().contains("2.incr.aof.unlisted-1"));
+}
+
+#[test]
+fn the_log_counts_the_commands_that_were_replayed() {
+    let (home, _) = home_with(&frames(&["SET a 1", "INCR a", "SET b 1"]));
+    let (server, mut client) = start(&home, &[]);
+    wait_until("it is logged", || server.log().contains(" s; commands replayed: 3"));
+    client.call("BGREWRITEAOF");
+    wait_for_rewrite(&mut client);
+    client.call("INCR a");
+    drop(server);
+    let (server, _) = start(&home, &[]);
+    wait_until("it is logged", || server.log().contains("base: 2, commands replayed: 1"));
+}
+
+#[test]
 fn a_single_file_of_an_old_redis_is_moved_into_the_directory() {
     let home = Home::new();
     home.start(&[]).1.pipeline(["SET a 1", "SAVE"]);

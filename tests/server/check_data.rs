@@ -94,6 +94,10 @@ fn an_aof_is_replayed() {
     assert_report(check(dir.path(), &[]), true, &expected);
     write("old.aof", &[SNAPSHOT, &later].concat());
     assert_report(check(&dir.path().join("old.aof"), &[]), true, &expected);
+    write("a.2.incr.aof", &later);
+    assert_report(check(dir.path(), &[]), true, &["a.2.incr.aof: it is not in the manifest"]);
+    write("long.rdb", &[SNAPSHOT, b"extra"].concat());
+    assert_report(check(&dir.path().join("long.rdb"), &[]), true, &["5 bytes after its end"]);
 
     write("incr.aof", &later[..later.len() - 1]);
     assert_report(check(dir.path(), &[]), true, &["2 commands", "ends within a command"]);

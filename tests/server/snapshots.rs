@@ -39,6 +39,29 @@ fn save_in_background(client: &mut Client) {
     wait_until("the save has ended", || client.info("rdb_bgsave_in_progress").integer() == 0);
 }
 
+#[test]
+fn the_figures_of_forks_are_zero_after_a_save() {
+    let home = Home::new();
+    let (_server, mut client) = home.start(&[]);
+    save_in_background(&mut client);
+    let fields = "current_cow_peak current_cow_size current_cow_size_age rdb_last_cow_size \
+                  aof_last_cow_size module_fork_in_progress module_fork_last_cow_size";
+    for field in fields.split(' ') {
+        assert_eq!(client.info(field).integer(), 0, "{field}");
+    }
+}
+
+#[test]
+fn bytes_after_the_checksum_are_logged() {
+    let home = Home::new();
+    home.start(&[]).1.pipeline(["SET k v", "SAVE"]);
+    assert!(!home.start(&[]).0.log().contains("Ignoring"));
+    fs::write(home.file(), [fs::read(home.file()).unwrap(), b"extra".into()].concat()).unwrap();
+    let (server, mut client) = home.start(&[]);
+    assert_eq!(client.call("GET k").text(), "v");
+    wait_until("it is logged", || server.log().contains("Ignoring 5 bytes after the end"));
+}
+
 const EVERY_TYPE: [(&str, &str); 12] = [
     ("SET 'k \u{e9}\\x00' v PXAT 4000000000000", "PEXPIRETIME 'k \u{e9}\\x00'"),
     ("SETRANGE long 3000000 end", "GETRANGE long -5 -1"),

@@ -117,6 +117,14 @@ impl Manifest {
         of_kind(Kind::Base).chain(of_kind(Kind::Incremental))
     }
 
+    /// Whether `name` is that of an incremental file of this AOF, and has no line.
+    pub fn omits(&self, stem: &str, name: &str) -> bool {
+        let middle = name.strip_prefix(stem).and_then(|rest| rest.strip_suffix(".incr.aof"));
+        let sequence = middle.and_then(|middle| middle.strip_prefix('.'));
+        sequence.is_some_and(|sequence| sequence.parse::<u64>().is_ok())
+            && self.files.iter().all(|file| file.name != name)
+    }
+
     /// Which of the live files, given their lengths, a crash can have torn: the last that has any
     /// bytes. A base is complete before another file is listed after it.
     pub fn open_end(&self, lengths: impl Iterator<Item = u64>) -> usize {

@@ -61,6 +61,11 @@ pub(crate) fn load_rdb(
             thread::sleep(WAIT);
         }
         if has_ended {
+            let len = file.metadata().map_err(|error| unloadable(path, error))?.len();
+            // In an AOF, commands follow.
+            if let (Source::Snapshot, extra @ 1..) = (source, len.saturating_sub(loader.offset())) {
+                log::warn!("Ignoring {extra} bytes after the end of the RDB in {}", path.display());
+            }
             return Ok(loader.offset());
         }
     }

@@ -38,6 +38,7 @@ pub trait Disk {
     fn make_directory(&mut self, path: &Path) -> io::Result<()>;
 
     /// Makes an empty file. Its name lasts once [`Self::replace`] has been called beside it.
+    /// Any data that had this name is kept under another.
     fn create(&mut self, path: &Path) -> io::Result<Self::File>;
 
     /// Returns how much was written, which is not nothing.

@@ -46,6 +46,7 @@ impl Shared {
         replay: Replay,
         report: impl FnOnce(Result<(), ReplayError>) + Send + 'static,
     ) {
+        self.loading.progress.lock().commands_replayed += replay.commands.len() as u64;
         let replaying = Replaying { report: Box::new(report), units: Vec::new(), refusal: None };
         self.send(ShardId::default(), Body::Replay(Box::new((replay, replaying))));
     }

@@ -41,8 +41,10 @@ pub(crate) struct Progress {
     pub loaded_bytes: u64,
     /// What the file says of the memory that its writer used.
     pub writer_memory: u64,
+    /// Of an RDB. The keys that commands make are not counted.
     pub keys_loaded: u64,
     pub keys_expired: u64,
+    pub commands_replayed: u64,
 }
 
 impl Progress {
@@ -103,9 +105,15 @@ impl Shared {
 
     /// Lets clients at the data, all of which has reached the shards.
     pub fn end_loading(&self) {
-        let Progress { started_at, keys_loaded, keys_expired, .. } = *self.loading.progress.lock();
+        let Progress { started_at, keys_loaded, keys_expired, commands_replayed, .. } =
+            *self.loading.progress.lock();
         let seconds = self.system.now().since(started_at) as f64 / 1000.0;
-        log::info!("Loaded in {seconds:.3} s; keys loaded: {keys_loaded}, expired: {keys_expired}");
+        let counts = match (keys_loaded, commands_replayed) {
+            (_, 0) => format!("keys loaded: {keys_loaded}, expired: {keys_expired}"),
+            (0, _) => format!("commands replayed: {commands_replayed}"),
+            _ => format!("keys in the base: {keys_loaded}, commands replayed: {commands_replayed}"),
+        };
+        log::info!("Loaded in {seconds:.3} s; {counts}");
         self.saving.forget_changes();
         self.restrictions.set(Restriction::Loading, false);
         self.stir();

@@ -14,6 +14,8 @@ use rustix::io::Errno;
 use rustix::process::{Resource, getrlimit};
 use slotwise_aof::Disk;
 
+use super::unlisted::keep_aside;
+
 /// Room is set aside this far ahead of what is asked for, if the disk has it.
 const SPARE_ROOM: u64 = 1 << 20;
 
@@ -78,6 +80,7 @@ impl Disk for RealDisk {
     }
 
     fn create(&mut self, path: &Path) -> io::Result<Appending> {
+        keep_aside(path)?;
         File::create(path).map(|file| Appending { file, len: 0, reserved: 0 })
     }
 

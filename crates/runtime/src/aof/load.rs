@@ -15,7 +15,7 @@ use slotwise_engine::{ReplayError, Source};
 
 use super::Aof;
 use super::disk::{Appending, RealDisk, sync_directory_of};
-use super::unlisted::refuse_unlisted;
+use super::unlisted::{keep_unlisted, refuse_unlisted};
 use crate::StartError;
 use crate::load::{Load, load_rdb, open_snapshot, unloadable};
 
@@ -66,6 +66,7 @@ impl Aof {
         Ok(Some(Box::new(move || {
             self.load_files(&mut files, &manifest)?;
             let failed = unwritable(&directory);
+            self.keep_unlisted(&manifest)?;
             let is_continued = manifest.last(Kind::Incremental).is_some();
             let last = files.last().filter(|_| is_continued);
             let last =
@@ -86,12 +87,14 @@ impl Aof {
     fn begin(self) -> Result<Option<Load>, StartError> {
         let directory = slotwise_aof::directory(&self.shared.settings());
         let Some((path, mut file)) = open_snapshot(&self.shared)? else {
+            self.keep_unlisted(&Manifest::default())?;
             log::info!("Beginning an AOF in {}", directory.display());
             return self.keeper().begin_empty().map(|()| None).map_err(unwritable(&directory));
         };
         Ok(Some(Box::new(move || {
             log::info!("There is no AOF yet, so it begins with what the snapshot holds");
             load_rdb(&self.shared, &path, &mut file, Source::Snapshot)?;
+            self.keep_unlisted(&Manifest::default())?;
             self.keeper().begin(self.system.now());
             self.system.wake_keeper();
             loop {
@@ -104,6 +107,13 @@ impl Aof {
             self.shared.end_loading();
             Ok(())
         })))
+    }
+
+    fn keep_unlisted(&self, manifest: &Manifest) -> Result<(), StartError> {
+        let settings = self.shared.settings();
+        let directory = slotwise_aof::directory(&settings);
+        keep_unlisted(&directory, &settings.appendfilename, manifest)
+            .map_err(unwritable(&directory))
     }
 
     /// Loads all, and cuts off a damaged end where the settings allow that.

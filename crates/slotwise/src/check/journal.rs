@@ -52,6 +52,23 @@ impl Check {
                         self.fault(&path.display().to_string(), error);
                     }
                 }
+                self.unlisted(&std::path::absolute(&path)?, &manifest)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Names the incremental files with data that lie beside the manifest at `path`, and not in it.
+    fn unlisted(&mut self, path: &Path, manifest: &Manifest) -> io::Result<()> {
+        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+        for entry in fs::read_dir(path.parent().unwrap_or(path))? {
+            let entry = entry?;
+            if manifest.omits(&stem, &entry.file_name().to_string_lossy())
+                && let len @ 1.. = entry.metadata()?.len()
+            {
+                let notice =
+                    format_args!("it is not in the manifest; {len} bytes would not be loaded");
+                self.notice(&entry.path().display().to_string(), notice);
             }
         }
         Ok(())

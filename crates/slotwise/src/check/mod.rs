@@ -88,8 +88,13 @@ impl Check {
             return Ok(false);
         }
         self.keeps_keys = false;
-        let end = self.snapshot(&path.display().to_string(), &file)?;
-        Ok(is_named_so || end.is_none() || end == Some(file.metadata()?.len()))
+        let name = path.display().to_string();
+        let Some(end) = self.snapshot(&name, &file)? else { return Ok(true) };
+        let extra = file.metadata()?.len().saturating_sub(end);
+        if is_named_so && extra > 0 {
+            self.notice(&name, format_args!("{extra} bytes after its end would be ignored"));
+        }
+        Ok(is_named_so || extra == 0)
     }
 
     fn notice(&mut self, file: &str, notice: impl Display) {

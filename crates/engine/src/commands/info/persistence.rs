@@ -4,6 +4,17 @@ use super::Report;
 use crate::exec::Exec;
 use crate::restrictions::Restriction;
 
+/// There is no fork, so these are 0.
+const FORK_FIELDS: [&str; 7] = [
+    "current_cow_peak",
+    "current_cow_size",
+    "current_cow_size_age",
+    "rdb_last_cow_size",
+    "aof_last_cow_size",
+    "module_fork_in_progress",
+    "module_fork_last_cow_size",
+];
+
 fn seconds(millis: Option<i64>) -> i64 {
     millis.map_or(-1, |millis| millis / 1000)
 }
@@ -58,6 +69,9 @@ pub(super) fn persistence(exec: &Exec<'_>, report: &mut Report) {
     drop(status);
     report.field("rdb_last_load_keys_expired", load.keys_expired);
     report.field("rdb_last_load_keys_loaded", load.keys_loaded);
+    for name in FORK_FIELDS {
+        report.field(name, 0);
+    }
     aof(exec, report);
     if is_loading {
         report.field("loading_start_time", load.started_at.0 / 1000);
