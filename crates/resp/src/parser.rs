@@ -12,7 +12,7 @@ const MAX_ARGUMENTS: i64 = i32::MAX as i64;
 const MAX_ARGUMENTS_BEFORE_AUTH: usize = 10;
 const MAX_BULK_LEN_BEFORE_AUTH: usize = 16 * 1024;
 /// An argument's buffer is at most this many times the bytes that have arrived.
-const BULK_GROWTH: usize = 8;
+const BULK_GROWTH: usize = 32;
 /// From this length on, a read of its own costs an argument less than a copy does.
 const LONG_ARGUMENT_LEN: usize = 64 * 1024;
 
@@ -280,7 +280,10 @@ impl Partial {
     /// Makes room for `needed` bytes of an argument of `len`.
     fn make_room(&mut self, needed: usize, len: usize) {
         if needed > self.buffer.capacity() {
-            self.buffer.reserve_exact((needed * BULK_GROWTH).min(len) - self.buffer.len());
+            // Growing copies what is there, so the last step is taken as early as it may be.
+            let (allowed, enough) = (needed * BULK_GROWTH, len.div_ceil(BULK_GROWTH));
+            let capacity = if allowed >= len { len } else { allowed.min(enough) };
+            self.buffer.reserve_exact(capacity - self.buffer.len());
         }
     }
 
