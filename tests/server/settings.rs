@@ -19,6 +19,10 @@ fn start_under(limits: &str, flags: &[&str]) -> Server {
 /// The words that follow `label` in one of the process's pages in `/proc`.
 fn process_fact(process: impl ToString, page: &str, label: &str) -> Vec<String> {
     let page = fs::read_to_string(format!("/proc/{}/{page}", process.to_string())).unwrap();
+    fact(&page, label)
+}
+
+fn fact(page: &str, label: &str) -> Vec<String> {
     let line = page.lines().find_map(|line| line.strip_prefix(label)).unwrap();
     line.split_whitespace().map(str::to_owned).collect()
 }
@@ -77,10 +81,11 @@ fn server_cpulist_confines_the_shards_and_sets_their_number() {
     let cpu = allowed.rsplit([',', '-']).next().unwrap();
     let server = start(&["--server-cpulist", cpu, "--shards", "0"]);
     assert_eq!(server.client().info("shards").integer(), 1);
-    for thread in fs::read_dir(format!("/proc/{}/task", server.pid())).unwrap() {
-        let id = thread.unwrap().file_name();
-        assert_eq!(process_fact(id.display(), "status", "Cpus_allowed_list:"), [cpu]);
-    }
+    // A thread that was needed only for the start may end between the listing and the reading.
+    let threads = fs::read_dir(format!("/proc/{}/task", server.pid())).unwrap().flatten();
+    let pages = threads.filter_map(|thread| fs::read_to_string(thread.path().join("status")).ok());
+    let lists: Vec<_> = pages.map(|page| fact(&page, "Cpus_allowed_list:")).collect();
+    assert!(lists.len() > 1 && lists.iter().all(|list| list == &[cpu]), "{lists:?}");
 }
 
 #[test]
