@@ -9,7 +9,6 @@ use crate::Core;
 use crate::order::Lane;
 use crate::plan::Planner;
 use crate::registry::Entry;
-use crate::transaction::is_exec;
 
 /// How long a writer that is held back waits before it asks again.
 const HOLD_MILLIS: i64 = 1;
@@ -123,8 +122,7 @@ impl Planner<'_> {
     /// Refuses the command if a restriction says so. Gives `false` if its client was parked.
     #[cold]
     pub fn passes_restrictions(&mut self, entry: &Entry) -> Result<bool> {
-        let queued = self.session().transaction.as_ref().filter(|_| is_exec(entry));
-        let flags = queued.map_or(entry.flags, |transaction| transaction.flags());
+        let flags = self.unit_flags(entry);
         // PING fails too, so that health checks notice.
         if (flags.contains(Flags::WRITE) || entry.name == "ping")
             && let Some(error) = self.core.disk_error()
@@ -141,8 +139,7 @@ impl Planner<'_> {
         let must_wait = restrictions.are_writers_held()
             && flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE);
         if must_wait {
-            self.core[self.connection].paused = true;
-            self.core.set_alarm(self.connection, self.core.now.plus(HOLD_MILLIS));
+            self.pause_until(self.core.now.plus(HOLD_MILLIS));
         }
         Ok(!must_wait)
     }

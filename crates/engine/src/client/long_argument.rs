@@ -21,8 +21,7 @@ impl Core {
 
     /// Takes the buffer back, with so many more bytes in it.
     pub fn received_into(&mut self, connection: Connection, buffer: Vec<u8>, added: usize) {
-        self.stats().core.input_bytes.add(added as u64);
-        self[connection].traffic.input_bytes += added as u64;
+        self.count_input(connection, added);
         self[connection].parser.return_buffer(buffer);
         self.received(connection, &[]);
     }

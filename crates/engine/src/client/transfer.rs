@@ -26,9 +26,8 @@ impl Core {
     /// Takes input. What can be is planned straight from `bytes`, and only the rest is kept.
     pub fn received(&mut self, connection: Connection, mut bytes: &[u8]) {
         self.stats().core.reads.add(1);
-        self.stats().core.input_bytes.add(bytes.len() as u64);
         self[connection].traffic.reads += 1;
-        self[connection].traffic.input_bytes += bytes.len() as u64;
+        self.count_input(connection, bytes.len());
         self.touch(connection);
         if !self[connection].has_requests() && self.may_plan(connection) {
             self.plan(connection, &mut bytes);
@@ -48,6 +47,12 @@ impl Core {
             self.stats().core.query_limit_disconnections.add(1);
             self.end(connection, Ending::Now);
         }
+    }
+
+    #[inline]
+    pub(super) fn count_input(&mut self, connection: Connection, bytes: usize) {
+        self.stats().core.input_bytes.add(bytes as u64);
+        self[connection].traffic.input_bytes += bytes as u64;
     }
 
     /// So many more bytes of the send in progress have gone.

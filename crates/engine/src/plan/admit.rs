@@ -126,17 +126,26 @@ impl Planner<'_> {
     /// Parks the client, if CLIENT PAUSE holds this command back.
     #[cold]
     fn pause(&mut self, entry: &Entry) -> bool {
-        let queued = self.session().transaction.as_ref().filter(|_| is_exec(entry));
-        let flags = queued.map_or(entry.flags, |transaction| transaction.flags());
-        let until = match flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE) {
+        let until = match self.unit_flags(entry).intersects(Flags::WRITE | Flags::MAY_REPLICATE) {
             true => self.core.policy.writes_paused_until,
             false => self.core.policy.all_paused_until,
         };
         if until > self.core.now {
-            self.core[self.connection].paused = true;
-            self.core.set_alarm(self.connection, until);
+            self.pause_until(until);
         }
         until > self.core.now
+    }
+
+    /// Parks the client. Its command is judged again at `until`.
+    pub fn pause_until(&mut self, until: UnixMillis) {
+        self.core[self.connection].paused = true;
+        self.core.set_alarm(self.connection, until);
+    }
+
+    /// The command's flags, or if it is EXEC, those of the queued commands.
+    pub fn unit_flags(&mut self, entry: &Entry) -> Flags {
+        let queued = self.session().transaction.as_ref().filter(|_| is_exec(entry));
+        queued.map_or(entry.flags, |transaction| transaction.flags())
     }
 }
 

@@ -147,13 +147,12 @@ impl Check {
         if let Some(second) = argv.get(1).filter(|_| is_container || name == b"function") {
             (name, words) = ([name, second.to_ascii_lowercase()].join(&b'|'), 2);
         }
-        let Some(&&Command { name: command, arity, handler: Some(handler), .. }) =
+        let Some(declared @ &&Command { name: command, handler: Some(handler), .. }) =
             DATA_COMMANDS.get(&*name)
         else {
             return self.run_other(&name, argv.at(argv.len() - 1));
         };
-        let least = arity.unsigned_abs() as usize;
-        if argv.len() < least || (arity > 0 && argv.len() > least) {
+        if !declared.accepts(argv.len()) {
             return Err(Error::arity(command));
         } else if db >= self.settings.databases {
             return Err(Error::DB_OUT_OF_RANGE);
