@@ -1,10 +1,11 @@
 PEERS := $(CURDIR)/target/peers
 REDIS_SERVER ?= $(PEERS)/redis/bin/redis-server
+REDIS7_SERVER ?= $(PEERS)/redis7/bin/redis-server
 VALKEY_SERVER ?= $(PEERS)/valkey/bin/valkey-server
-export REDIS_SERVER VALKEY_SERVER
+export REDIS_SERVER REDIS7_SERVER VALKEY_SERVER
 
 # Servers that the caller names are used as they are; only the default ones are installed.
-MISSING_PEERS := $(filter $(PEERS)/%,$(REDIS_SERVER) $(VALKEY_SERVER))
+MISSING_PEERS := $(filter $(PEERS)/%,$(REDIS_SERVER) $(REDIS7_SERVER) $(VALKEY_SERVER))
 
 .PHONY: build run test lint compat bench
 
@@ -33,6 +34,9 @@ bench: build $(MISSING_PEERS)
 $(PEERS)/redis/bin/redis-server:
 	micromamba create -q -y -p $(PEERS)/redis -c conda-forge redis-server=8.8.0
 
+$(PEERS)/redis7/bin/redis-server:
+	micromamba create -q -y -p $(PEERS)/redis7 -c conda-forge redis-server=7.0.12
+
 $(PEERS)/valkey/bin/valkey-server:
 	micromamba create -q -y -p $(PEERS)/valkey -c conda-forge valkey-server=9.1.0
 
@@ -52,3 +56,5 @@ clients: $(VENV)/installed
 lint-python: $(VENV)/installed
 	$(VENV)/bin/ruff check --no-cache tests/clients
 	$(VENV)/bin/ruff format --no-cache --check tests/clients
+
+include $(wildcard make/*.mk)

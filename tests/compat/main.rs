@@ -1,12 +1,20 @@
 //! slotwise beside real Redis and Valkey servers. `make compat` provides them and runs this.
 
+mod acl;
 mod aof;
+mod cluster;
 mod declarations;
+mod diagnosis;
 mod introspection;
+mod metrics;
 mod payloads;
+mod primary;
 mod pushes;
 mod random;
+mod replica;
+mod slots;
 mod snapshots;
+mod tls;
 
 use std::env;
 

@@ -1,13 +1,17 @@
 //! Black-box tests: each starts the built server and talks to it as a client would.
 
 mod access;
+mod acl;
 mod aof;
 mod atomicity;
 mod blocking;
 mod busy_scripts;
 mod check_data;
 mod clients;
+mod cluster;
 mod collections;
+mod cores;
+mod diagnosis;
 mod eviction;
 mod expiry;
 mod harness;
@@ -17,11 +21,16 @@ mod lifecycle;
 mod limits;
 mod memory;
 mod messages;
+mod metrics;
 mod ordering;
+mod primary;
 mod protocol;
+mod replica;
 mod scan;
 mod settings;
+mod slots;
 mod snapshots;
+mod tls;
 mod tracking;
 mod transcripts;
 

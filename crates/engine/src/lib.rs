@@ -7,12 +7,15 @@
 
 #![forbid(unsafe_code)]
 
+mod acl;
 mod audit;
 mod blocking;
 mod chores;
 mod client;
+mod cluster;
 mod commands;
 mod core;
+mod diagnosis;
 mod eviction;
 mod exec;
 mod hotkeys;
@@ -24,14 +27,17 @@ mod memory;
 mod message;
 mod order;
 mod plan;
+mod primary;
 mod pubsub;
 mod rates;
 mod registry;
+mod replica;
 mod restrictions;
 mod round;
 mod saving;
 mod scripting;
 mod shared;
+mod slots;
 mod slowlog;
 mod snapshot;
 mod stats;

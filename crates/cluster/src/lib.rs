@@ -1,0 +1,3 @@
+//! The Redis Cluster bus and nodes.conf, with no I/O.
+
+#![forbid(unsafe_code)]

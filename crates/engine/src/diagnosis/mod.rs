@@ -1,0 +1,5 @@
+//! MONITOR and LATENCY.
+
+use crate::registry::Declaration;
+
+pub(crate) const COMMANDS: &[Declaration] = &[];

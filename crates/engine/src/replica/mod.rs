@@ -1,0 +1,5 @@
+//! Following a primary.
+
+use crate::registry::Declaration;
+
+pub(crate) const COMMANDS: &[Declaration] = &[];

@@ -1,0 +1,3 @@
+//! The replication stream, and the link to a primary, with no I/O.
+
+#![forbid(unsafe_code)]

@@ -1,0 +1,1 @@
+//! Clusters with Redis and Valkey nodes.

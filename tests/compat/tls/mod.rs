@@ -1,0 +1,1 @@
+//! TLS with Redis and its tools.

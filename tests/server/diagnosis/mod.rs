@@ -1,0 +1,1 @@
+//! MONITOR, LATENCY and the log.

@@ -1,0 +1,1 @@
+//! A replica and its primary.

@@ -1,0 +1,1 @@
+//! Redirections, and keys that move.
