@@ -5,6 +5,7 @@ mod aof;
 mod cluster;
 mod declarations;
 mod diagnosis;
+mod digests;
 mod introspection;
 mod metrics;
 mod payloads;

@@ -70,6 +70,16 @@ const PLAIN_INTEGER_MAX: f64 = (i64::MAX / 2) as f64;
 
 /// Prints a double as Redis prints a score.
 pub fn format_double(value: f64) -> DoubleText {
+    format(value, PLAIN_INTEGER_MAX)
+}
+
+/// Prints a double in the fewest digits, even if it is a whole number: 1e+8.
+pub fn format_shortest(value: f64) -> DoubleText {
+    format(value, 0.0)
+}
+
+#[inline]
+fn format(value: f64, plain_integer_max: f64) -> DoubleText {
     let mut text = DoubleText::default();
     if value.is_nan() {
         text.push(b"nan");
@@ -81,7 +91,7 @@ pub fn format_double(value: f64) -> DoubleText {
     let size = value.abs();
     if size.is_infinite() {
         text.push(b"inf");
-    } else if size <= PLAIN_INTEGER_MAX && (size as i64) as f64 == size {
+    } else if size <= plain_integer_max && (size as i64) as f64 == size {
         text.push(itoa::Buffer::new().format(size as i64).as_bytes());
     } else {
         let (digits, scale) = grisu::digits(size);

@@ -4,11 +4,13 @@ use std::time::Duration;
 
 use slotwise_commands::prelude::*;
 
+use super::digest::{DIGEST, DIGEST_VALUE};
 use crate::exec::Exec;
 use crate::loading::RELOAD;
 use crate::registry::{Declaration, Handler, declare};
 
-pub(super) const COMMANDS: &[Declaration] = &[DEBUG, RELOAD, SLEEP, SET_ACTIVE_EXPIRE];
+pub(super) const COMMANDS: &[Declaration] =
+    &[DEBUG, DIGEST, DIGEST_VALUE, RELOAD, SLEEP, SET_ACTIVE_EXPIRE];
 
 /// The flags of DEBUG and of each of its subcommands.
 pub(crate) const DEBUGGING: u32 = ADMIN | NOSCRIPT | LOADING | STALE | PROTECTED;

@@ -5,6 +5,7 @@ mod command;
 mod config;
 mod connection;
 mod debug;
+mod digest;
 mod docs;
 mod help;
 mod info;
