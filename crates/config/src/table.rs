@@ -12,7 +12,7 @@ use crate::syntax::events::{EventLetters, KeyspaceEvents};
 use crate::syntax::limits::{LimitsByClass, OutputLimits};
 use crate::syntax::lists::{Ints, Percentiles, Primary, SavePoints};
 use crate::syntax::network::{Addresses, BindAddress, CpuList, Cpus};
-use crate::syntax::number::{Budget, FileMode, Int, Size, SizeOrPercent};
+use crate::syntax::number::{Budget, Clamped, FileMode, Int, Size, SizeOrPercent};
 use crate::syntax::text::{FileName, ListedName, OptionalPath, Path, Secret, Text};
 
 pub const MAX_SHARDS: usize = 256;
@@ -34,7 +34,6 @@ const NO_ACL: &str = "slotwise has one user and no ACL rules";
 const NO_CLUSTER: &str = "slotwise has no cluster mode";
 const NO_FEATURE: &str = "slotwise lacks the feature";
 const NO_REPLICATION: &str = "slotwise has no replication";
-const NO_SERVICE: &str = "slotwise runs in the foreground and logs to a file or standard output";
 const NO_TLS: &str = "slotwise has no TLS";
 const OWN_THREADS: &str = "slotwise runs a thread for each shard (see 'shards')";
 pub(crate) const REDIS_ONLY: &str = "slotwise's internals are not Redis's";
@@ -91,8 +90,8 @@ settings! {
             "Who may change paths with CONFIG SET.";
         "enable-module-command", OneOf(Access::ALL), "no", Fixed, NoEffect(NO_FEATURE),
             "Who may load modules.";
-        "hide-user-data-from-log", YesNo, "no", Live, NoEffect(NO_FEATURE),
-            "Keeps keys and values out of crash reports.";
+        "hide-user-data-from-log" => hide_user_data_from_log: bool, YesNo, "no", Live, Works,
+            "Keeps keys and values out of the log, and of crash reports.";
         "aclfile", OptionalPath, "", Fixed, Refused(NO_ACL),
             "A file of users and their rights.";
         "acl-pubsub-default",
@@ -137,10 +136,10 @@ settings! {
             "The working directory, from which relative paths start.";
         "pidfile" => pidfile: Option<PathBuf>, OptionalPath, "", Fixed, Works,
             "A file that holds the process id while the server runs.";
-        "daemonize", YesNo, "no", Fixed, Refused(NO_SERVICE),
-            "Detaches from the terminal.";
-        "supervised",
-            OneOf(&["upstart", "systemd", "auto", "no"]), "no", Fixed, NoEffect(NO_SERVICE),
+        "daemonize" => daemonize: bool, YesNo, "no", Fixed, Works,
+            "Detaches from the terminal, unless a service manager supervises it.";
+        "supervised" => supervised: &'static str,
+            OneOf(&["upstart", "systemd", "auto", "no"]), "no", Fixed, Works,
             "The service manager that is told of readiness.";
         "shutdown-timeout", Int(0, INT), "10", Live, NoEffect(NO_REPLICATION),
             "Seconds that a shutdown waits for replicas.";
@@ -150,15 +149,16 @@ settings! {
         "shutdown-on-sigterm" => shutdown_on_sigterm: Vec<&'static str>,
             ShutdownOptions, "default", Live, Works,
             "The SHUTDOWN options that SIGTERM stands for.";
-        "oom-score-adj",
-            OneOf(&["no", "yes", "relative", "absolute"]), "no", Live, NoEffect(NO_FEATURE),
+        "oom-score-adj" => oom_score_adj: &'static str,
+            OneOf(&["no", "yes", "relative", "absolute"]), "no", Live, Works,
             "Whether to adjust the kernel's OOM score.";
-        "oom-score-adj-values", Ints(3, Int(-2000, 2000)), "0 200 800", Live, NoEffect(NO_FEATURE),
-            "OOM scores of a primary, a replica and a child.";
-        "set-proc-title", YesNo, "yes", Fixed, NoEffect(NO_FEATURE),
+        "oom-score-adj-values" => oom_score_adj_values: Vec<i32>,
+            Ints(3, Int(-2000, 2000)), "0 200 800", Live, Works,
+            "OOM scores of a primary and of a replica. The third is for a child, and there is none.";
+        "set-proc-title" => set_proc_title: bool, YesNo, "yes", Fixed, Works,
             "Whether to rename the process.";
-        "proc-title-template",
-            Text, "{title} {listen-addr} {server-mode}", Live, NoEffect(NO_FEATURE),
+        "proc-title-template" => proc_title_template: Option<Vec<u8>>,
+            Text, "{title} {listen-addr} {server-mode}", Live, Works,
             "The name of the process.";
         "locale-collate", Text, "", Live, NoEffect(NO_FEATURE),
             "The locale in which strings are ordered.";
@@ -170,7 +170,7 @@ settings! {
             "The CPUs of a saving child.";
         "aof-rewrite-cpulist" | "aof_rewrite_cpulist", Text, "", Fixed, NoEffect(OWN_THREADS),
             "The CPUs of a rewriting child.";
-        "hz", Int(0, INT), "10", Live, NoEffect(REDIS_ONLY),
+        "hz", Clamped(Int(0, INT), 1, 500), "10", Live, NoEffect(REDIS_ONLY),
             "Housekeeping runs a second.";
         "dynamic-hz", YesNo, "yes", Live, NoEffect(REDIS_ONLY),
             "Raises hz with the number of clients.";
@@ -194,23 +194,27 @@ settings! {
         "slowlog-entry-max-string-len" => slowlog_entry_max_string_len: usize,
             Int(1, SIZE), "128", Live, Works,
             "Bytes kept of each argument in a slow log entry.";
-        "syslog-enabled", YesNo, "no", Fixed, NoEffect(NO_SERVICE),
+        "syslog-enabled" => syslog_enabled: bool, YesNo, "no", Fixed, Works,
             "Also logs to syslog.";
-        "syslog-ident", Text, "redis", Fixed, NoEffect(NO_SERVICE),
+        "syslog-ident" => syslog_ident: Option<Vec<u8>>, Text, "redis", Fixed, Works,
             "The program name in syslog.";
-        "syslog-facility", FACILITY, "local0", Fixed, NoEffect(NO_SERVICE),
+        "syslog-facility" => syslog_facility: &'static str, FACILITY, "local0", Fixed, Works,
             "The syslog facility.";
-        "latency-monitor-threshold", Int(0, LONG), "0", Live, NoEffect(NO_FEATURE),
-            "Milliseconds from which LATENCY records an event.";
-        "latency-tracking", YesNo, "yes", Live, NoEffect(NO_FEATURE),
+        "syslog-socket" => syslog_socket: PathBuf, Path, "/dev/log", Fixed, Works,
+            "The datagram socket of the syslog daemon.";
+        "latency-monitor-threshold" => latency_monitor_threshold: u64,
+            Int(0, LONG), "0", Live, Works,
+            "Milliseconds from which LATENCY records an event; 0 records none.";
+        "latency-tracking" => latency_tracking: bool, YesNo, "yes", Live, Works,
             "Keeps a latency histogram for each command.";
-        "latency-tracking-info-percentiles", Percentiles, "50 99 99.9", Live, NoEffect(NO_FEATURE),
+        "latency-tracking-info-percentiles" => latency_tracking_info_percentiles: Vec<f64>,
+            Percentiles, "50 99 99.9", Live, Works,
             "The percentiles that INFO shows.";
         "key-memory-histograms", YesNo, "no", Live, NoEffect(NO_FEATURE),
             "Keeps histograms of keys' sizes.";
         "always-show-logo", YesNo, "no", Fixed, NoEffect(REDIS_ONLY),
             "Prints the logo at start.";
-        "crash-log-enabled", YesNo, "yes", Live, NoEffect(REDIS_ONLY),
+        "crash-log-enabled" => crash_log_enabled: bool, YesNo, "yes", Live, Works,
             "Logs a report on a crash.";
         "crash-memcheck-enabled", YesNo, "yes", Live, NoEffect(REDIS_ONLY),
             "Tests memory on a crash.";

@@ -77,6 +77,25 @@ impl<T: Number> Syntax for Int<T> {
     }
 }
 
+/// An integer that is accepted as the `Int` says, and then brought within the narrower bounds.
+pub struct Clamped(pub Int<u64>, pub u64, pub u64);
+
+impl Syntax for Clamped {
+    type Value = u64;
+
+    fn parse(&self, words: &[&[u8]]) -> Parsed<u64> {
+        Ok(self.0.parse(words)?.clamp(self.1, self.2))
+    }
+
+    fn show(&self, value: &u64) -> Shown {
+        self.0.show(value)
+    }
+
+    fn describe(&self) -> String {
+        format!("{}, taken as {} to {}", self.0.describe(), self.1, self.2)
+    }
+}
+
 /// A number of bytes, with an optional unit, from the first bound to the second.
 pub struct Size<T>(pub T, pub T);
 

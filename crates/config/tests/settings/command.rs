@@ -67,6 +67,8 @@ fn values_are_read_as_redis_reads_them() {
         ("maxmemory-clients", "101%", "percentage argument must be less or equal to 100"),
         ("notify-keyspace-events", "EKg$lshzxetda", "AKE"),
         ("notify-keyspace-events", "VmEKnl", "lnKEmV"),
+        ("hz", "0", "1"),
+        ("hz", "501", "500"),
         ("latency-tracking-info-percentiles", "50.0 99.99", "50 99.99"),
         ("save", "", ""),
         ("save", "1", "Invalid save parameters"),
