@@ -35,6 +35,9 @@ const NO_CLUSTER: &str = "slotwise has no cluster mode";
 const NO_FEATURE: &str = "slotwise lacks the feature";
 const NO_REPLICATION: &str = "slotwise has no replication";
 const NO_TLS: &str = "slotwise has no TLS";
+const BATCHED: &str = "slotwise already sends a replica all that is due in one write";
+const ONE_LINK: &str = "the writes during a full sync wait on the primary, as there is one link";
+const NO_SYNC_FILES: &str = "a file that is made for a full sync is always deleted";
 const OWN_THREADS: &str = "slotwise runs a thread for each shard (see 'shards')";
 pub(crate) const REDIS_ONLY: &str = "slotwise's internals are not Redis's";
 
@@ -141,7 +144,7 @@ settings! {
         "supervised" => supervised: &'static str,
             OneOf(&["upstart", "systemd", "auto", "no"]), "no", Fixed, Works,
             "The service manager that is told of readiness.";
-        "shutdown-timeout", Int(0, INT), "10", Live, NoEffect(NO_REPLICATION),
+        "shutdown-timeout" => shutdown_timeout: u64, Int(0, INT), "10", Live, Works,
             "Seconds that a shutdown waits for replicas.";
         "shutdown-on-sigint" => shutdown_on_sigint: Vec<&'static str>,
             ShutdownOptions, "default", Live, Works,
@@ -347,7 +350,7 @@ settings! {
             "Compresses strings in snapshots.";
         "rdbchecksum" => rdbchecksum: bool, YesNo, "yes", Fixed, Works,
             "Writes and checks snapshots' checksums.";
-        "rdb-del-sync-files", YesNo, "no", Live, NoEffect(NO_REPLICATION),
+        "rdb-del-sync-files", YesNo, "no", Live, NoEffect(NO_SYNC_FILES),
             "Deletes snapshots made only for replicas.";
         "rdb-save-incremental-fsync" => rdb_save_incremental_fsync: bool, YesNo, "yes", Live, Works,
             "Syncs a snapshot every 16 MiB, rather than all at its end.";
@@ -392,63 +395,72 @@ settings! {
             "Writes the AOF's base as a snapshot, rather than as commands.";
     }
     "Replication" {
-        "replicaof" | "slaveof", Primary, "no one", Fixed, Refused(NO_REPLICATION),
-            "The primary to copy.";
-        "min-replicas-to-write" | "min-slaves-to-write",
-            Int(0, INT), "0", Live, Refused(NO_REPLICATION),
-            "Healthy replicas without which writes are refused.";
-        "min-replicas-max-lag" | "min-slaves-max-lag",
-            Int(0, INT), "10", Live, NoEffect(NO_REPLICATION),
-            "Seconds of lag up to which a replica is healthy.";
-        "masterauth", Secret, "", Live, NoEffect(NO_REPLICATION),
+        "replicaof" | "slaveof" => replicaof: Option<(Vec<u8>, u16)>,
+            Primary, "no one", Fixed, Works,
+            "The primary to copy. REPLICAOF changes it.";
+        "min-replicas-to-write" | "min-slaves-to-write" => min_replicas_to_write: usize,
+            Int(0, COUNT), "0", Live, Works,
+            "Healthy replicas without which writes are refused; 0 asks for none.";
+        "min-replicas-max-lag" | "min-slaves-max-lag" => min_replicas_max_lag: u64,
+            Int(0, INT), "10", Live, Works,
+            "Seconds since its last acknowledgement up to which a replica is healthy; 0 turns the \
+             check off.";
+        "masterauth" => masterauth: Option<Vec<u8>>, Secret, "", Live, Works,
             "The password for the primary.";
-        "masteruser", Secret, "", Live, NoEffect(NO_REPLICATION),
+        "masteruser" => masteruser: Option<Vec<u8>>, Secret, "", Live, Works,
             "The user name for the primary.";
-        "replica-read-only" | "slave-read-only", YesNo, "yes", Live, NoEffect(NO_REPLICATION),
+        "replica-read-only" | "slave-read-only" => replica_read_only: bool,
+            YesNo, "yes", Live, Works,
             "A replica refuses clients' writes.";
-        "replica-serve-stale-data" | "slave-serve-stale-data",
-            YesNo, "yes", Live, NoEffect(NO_REPLICATION),
+        "replica-serve-stale-data" | "slave-serve-stale-data" => replica_serve_stale_data: bool,
+            YesNo, "yes", Live, Works,
             "A replica answers while cut off from its primary.";
-        "replica-priority" | "slave-priority", Int(0, INT), "100", Live, NoEffect(NO_REPLICATION),
-            "The order in which Sentinel promotes replicas.";
-        "replica-announced", YesNo, "yes", Live, NoEffect(NO_REPLICATION),
+        "replica-priority" | "slave-priority" => replica_priority: u64,
+            Int(0, INT), "100", Live, Works,
+            "The order in which Sentinel promotes replicas, lowest first; 0 is never.";
+        "replica-announced" => replica_announced: bool, YesNo, "yes", Live, Works,
             "Whether Sentinel lists this replica.";
-        "replica-announce-ip" | "slave-announce-ip", Text, "", Live, NoEffect(NO_REPLICATION),
-            "The address that a replica reports.";
-        "replica-announce-port" | "slave-announce-port", PORT, "0", Live, NoEffect(NO_REPLICATION),
-            "The port that a replica reports.";
-        "replica-ignore-maxmemory" | "slave-ignore-maxmemory",
-            YesNo, "yes", Live, NoEffect(NO_REPLICATION),
+        "replica-announce-ip" | "slave-announce-ip" => replica_announce_ip: Option<Vec<u8>>,
+            Text, "", Live, Works,
+            "The address that a replica reports, in place of the one that its primary sees.";
+        "replica-announce-port" | "slave-announce-port" => replica_announce_port: u16,
+            PORT, "0", Live, Works,
+            "The port that a replica reports; 0 is the one that it listens on.";
+        "replica-ignore-maxmemory" | "slave-ignore-maxmemory" => replica_ignore_maxmemory: bool,
+            YesNo, "yes", Live, Works,
             "A replica leaves eviction to its primary.";
-        "replica-ignore-disk-write-errors", YesNo, "no", Live, NoEffect(NO_REPLICATION),
+        "replica-ignore-disk-write-errors" => replica_ignore_disk_write_errors: bool,
+            YesNo, "no", Live, Works,
             "A replica goes on when its disk fails.";
-        "replica-lazy-flush" | "slave-lazy-flush", YesNo, "no", Live, NoEffect(NO_REPLICATION),
+        "replica-lazy-flush" | "slave-lazy-flush" => replica_lazy_flush: bool,
+            YesNo, "no", Live, Works,
             "Frees old data in the background on a full sync.";
-        "replica-full-sync-buffer-limit", Size(0, SIZE), "0", Live, NoEffect(NO_REPLICATION),
+        "replica-full-sync-buffer-limit", Size(0, SIZE), "0", Live, NoEffect(ONE_LINK),
             "Writes that a replica buffers during a full sync.";
-        "repl-backlog-size", Size(1, LONG), "1mb", Live, NoEffect(NO_REPLICATION),
+        "repl-backlog-size" => repl_backlog_size: usize, Size(1, SIZE), "1mb", Live, Works,
             "Recent writes kept for replicas that reconnect.";
-        "repl-backlog-ttl", Int(0, LONG), "3600", Live, NoEffect(NO_REPLICATION),
-            "Seconds that the backlog outlives the last replica.";
-        "repl-disable-tcp-nodelay", YesNo, "no", Live, NoEffect(NO_REPLICATION),
+        "repl-backlog-ttl" => repl_backlog_ttl: u64, Int(0, LONG), "3600", Live, Works,
+            "Seconds that a primary's backlog outlives its last replica; 0 is for ever.";
+        "repl-disable-tcp-nodelay", YesNo, "no", Live, NoEffect(BATCHED),
             "Sends fewer, later packets to replicas.";
-        "repl-diskless-load",
-            OneOf(&["disabled", "on-empty-db", "swapdb", "flushdb"]), "disabled", Live, NoEffect(NO_REPLICATION),
+        "repl-diskless-load" => repl_diskless_load: &'static str,
+            OneOf(&["disabled", "on-empty-db", "swapdb", "flushdb"]), "disabled", Live, Works,
             "Loads a full sync straight from the socket.";
-        "repl-diskless-sync", YesNo, "yes", Live, NoEffect(NO_REPLICATION),
-            "Sends a full sync with no file.";
-        "repl-diskless-sync-delay", Int(0, INT), "5", Live, NoEffect(NO_REPLICATION),
-            "Seconds that a full sync waits for more replicas.";
-        "repl-diskless-sync-max-replicas", Int(0, INT), "0", Live, NoEffect(NO_REPLICATION),
-            "Replicas at which that wait ends.";
-        "repl-ping-replica-period" | "repl-ping-slave-period",
-            Int(1, INT), "10", Live, NoEffect(NO_REPLICATION),
+        "repl-diskless-sync" => repl_diskless_sync: bool, YesNo, "yes", Live, Works,
+            "Sends a full sync as it is made, with no file, to replicas that can take that.";
+        "repl-diskless-sync-delay" => repl_diskless_sync_delay: u64, Int(0, INT), "5", Live, Works,
+            "Seconds that a diskless sync waits for more replicas.";
+        "repl-diskless-sync-max-replicas" => repl_diskless_sync_max_replicas: usize,
+            Int(0, COUNT), "0", Live, Works,
+            "Replicas at which that wait ends; 0 waits it out.";
+        "repl-ping-replica-period" | "repl-ping-slave-period" => repl_ping_replica_period: u64,
+            Int(1, INT), "10", Live, Works,
             "Seconds between pings to replicas.";
-        "repl-timeout", Int(1, INT), "60", Live, NoEffect(NO_REPLICATION),
+        "repl-timeout" => repl_timeout: u64, Int(1, INT), "60", Live, Works,
             "Seconds of silence that break a link.";
-        "propagation-error-behavior",
-            OneOf(&["ignore", "panic", "panic-on-replicas"]), "ignore", Live, NoEffect(NO_REPLICATION),
-            "What follows when a replayed command fails.";
+        "propagation-error-behavior" => propagation_error_behavior: &'static str,
+            OneOf(&["ignore", "panic", "panic-on-replicas"]), "ignore", Live, Works,
+            "What follows when a command from the primary fails.";
     }
     "Cluster" {
         "cluster-enabled", YesNo, "no", Fixed, Refused(NO_CLUSTER),

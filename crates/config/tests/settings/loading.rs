@@ -22,7 +22,7 @@ fn errors_give_the_place_and_the_cure_but_no_password() {
         ("p\0o\0r\0t\0", "save the file as UTF-8"),
         ("user default on >hunter2", "a.conf:1: 'user' is refused, because"),
         ("rename-command FLUSHALL \"\"", "'rename-command' is refused"),
-        ("slaveof 127.0.0.1 1", "replicaof: only \"no one\" is accepted"),
+        ("slaveof 127.0.0.1 x", "replicaof: Invalid master port"),
     ] {
         let error = load(text).unwrap_err();
         assert!(error.contains(expected) && !error.contains("hunter2"), "{error}");
