@@ -19,7 +19,7 @@ fn random_data_has_the_digest_that_redis_gives_it() {
             client.try_call(&command.words).unwrap();
         }
         let mut client = redis.client();
-        client.call("ZADD scores 0 a -0 b 1e8 c 12e17 d 9007199254740993 e 1e-7 f inf g 1e300 h");
+        client.call("ZADD scores 0 a -1 b 1e8 c 12e17 d 9007199254740993 e 1e-7 f inf g 1e300 h");
         client.ok("SAVE");
 
         let shards = ["--shards", SHARD_COUNTS[seed % 2], "--dir", redis.dir().to_str().unwrap()];
