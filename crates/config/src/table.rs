@@ -33,8 +33,7 @@ const FACILITY: OneOf<&str> = OneOf(&[
 const NO_ACL: &str = "slotwise has one user and no ACL rules";
 const NO_CLUSTER: &str = "slotwise has no cluster mode";
 const NO_FEATURE: &str = "slotwise lacks the feature";
-const NO_REPLICATION: &str = "slotwise has no replication";
-const NO_TLS: &str = "slotwise has no TLS";
+const NO_DHE: &str = "slotwise's key exchanges are elliptic, and need no parameters";
 const BATCHED: &str = "slotwise already sends a replica all that is due in one write";
 const ONE_LINK: &str = "the writes during a full sync wait on the primary, as there is one link";
 const NO_SYNC_FILES: &str = "a file that is made for a full sync is always deleted";
@@ -74,7 +73,7 @@ settings! {
             "Connections that the kernel queues before they are accepted.";
         "tcp-keepalive" => tcp_keepalive: u64, Int(0, INT), "300", Live, Works,
             "Seconds of silence before a new connection's peer is probed; 0 never probes.";
-        "bind-source-addr", Text, "", Live, NoEffect(NO_REPLICATION),
+        "bind-source-addr" => bind_source_addr: Option<Vec<u8>>, Text, "", Live, Works,
             "The local address of outgoing connections.";
         "socket-mark-id", Int(0, u32::MAX), "0", Fixed, Refused(NO_FEATURE),
             "A firewall mark for the listening sockets.";
@@ -517,49 +516,57 @@ settings! {
             "Milliseconds that a handover may pause writes.";
     }
     "TLS" {
-        "tls-port", PORT, "0", Live, Refused(NO_TLS),
-            "The port for TLS clients.";
-        "tls-replication", YesNo, "no", Live, Refused(NO_TLS),
+        "tls-port" => tls_port: u16, PORT, "0", Live, Works,
+            "The port for TLS clients; 0 turns it off.";
+        "tls-replication" => tls_replication: bool, YesNo, "no", Live, Works,
             "Reaches the primary over TLS.";
-        "tls-cluster", YesNo, "no", Live, Refused(NO_TLS),
-            "Runs the cluster bus over TLS.";
-        "tls-cert-file", OptionalPath, "", Live, NoEffect(NO_TLS),
-            "The server's certificate.";
-        "tls-key-file", OptionalPath, "", Live, NoEffect(NO_TLS),
-            "The server's private key.";
-        "tls-key-file-pass", Secret, "", Live, NoEffect(NO_TLS),
+        "tls-cluster" => tls_cluster: bool, YesNo, "no", Live, Works,
+            "Runs the cluster bus and MIGRATE over TLS.";
+        "tls-cert-file" => tls_cert_file: Option<PathBuf>, OptionalPath, "", Live, Works,
+            "The server's certificate, then any intermediate ones, in PEM.";
+        "tls-key-file" => tls_key_file: Option<PathBuf>, OptionalPath, "", Live, Works,
+            "The server's private key, in PEM.";
+        "tls-key-file-pass" => tls_key_file_pass: Option<Vec<u8>>, Secret, "", Live, Works,
             "The passphrase of that key.";
-        "tls-client-cert-file", OptionalPath, "", Live, NoEffect(NO_TLS),
-            "The certificate for outgoing connections.";
-        "tls-client-key-file", OptionalPath, "", Live, NoEffect(NO_TLS),
+        "tls-client-cert-file" => tls_client_cert_file: Option<PathBuf>,
+            OptionalPath, "", Live, Works,
+            "The certificate for outgoing connections, if it is not the server's.";
+        "tls-client-key-file" => tls_client_key_file: Option<PathBuf>,
+            OptionalPath, "", Live, Works,
             "The private key for outgoing connections.";
-        "tls-client-key-file-pass", Secret, "", Live, NoEffect(NO_TLS),
+        "tls-client-key-file-pass" => tls_client_key_file_pass: Option<Vec<u8>>,
+            Secret, "", Live, Works,
             "The passphrase of that key.";
-        "tls-ca-cert-file", OptionalPath, "", Live, NoEffect(NO_TLS),
+        "tls-ca-cert-file" => tls_ca_cert_file: Option<PathBuf>, OptionalPath, "", Live, Works,
             "A file of trusted authorities.";
-        "tls-ca-cert-dir", OptionalPath, "", Live, NoEffect(NO_TLS),
-            "A directory of trusted authorities.";
-        "tls-auth-clients", OneOf(&["no", "yes", "optional"]), "yes", Live, NoEffect(NO_TLS),
+        "tls-ca-cert-dir" => tls_ca_cert_dir: Option<PathBuf>, OptionalPath, "", Live, Works,
+            "A directory of trusted authorities, under the names that `openssl rehash` gives.";
+        "tls-auth-clients" => tls_auth_clients: &'static str,
+            OneOf(&["no", "yes", "optional"]), "yes", Live, Works,
             "Whether clients need a certificate.";
-        "tls-auth-clients-user", OneOf(&["CN", "off"]), "off", Live, NoEffect(NO_TLS),
-            "The part of a certificate that names the user.";
-        "tls-protocols", Text, "", Live, NoEffect(NO_TLS),
-            "The versions of TLS allowed.";
-        "tls-ciphers", Text, "", Live, NoEffect(NO_TLS),
-            "The ciphers allowed in TLS 1.2.";
-        "tls-ciphersuites", Text, "", Live, NoEffect(NO_TLS),
-            "The ciphers allowed in TLS 1.3.";
-        "tls-prefer-server-ciphers", YesNo, "no", Live, NoEffect(NO_TLS),
+        "tls-auth-clients-user" => tls_auth_clients_user: &'static str,
+            OneOf(&["CN", "off"]), "off", Live, Works,
+            "The part of a client's certificate that names the user it is logged in as.";
+        "tls-protocols" => tls_protocols: Option<Vec<u8>>, Text, "", Live, Works,
+            "The versions of TLS allowed, of TLSv1.2 and TLSv1.3; empty allows both.";
+        "tls-ciphers" => tls_ciphers: Option<Vec<u8>>, Text, "", Live, Works,
+            "The ciphers allowed in TLS 1.2, as an OpenSSL cipher list.";
+        "tls-ciphersuites" => tls_ciphersuites: Option<Vec<u8>>, Text, "", Live, Works,
+            "The ciphers allowed in TLS 1.3, with colons between them.";
+        "tls-prefer-server-ciphers" => tls_prefer_server_ciphers: bool, YesNo, "no", Live, Works,
             "The server's order of ciphers wins.";
-        "tls-dh-params-file", OptionalPath, "", Live, NoEffect(NO_TLS),
+        "tls-dh-params-file", OptionalPath, "", Live, NoEffect(NO_DHE),
             "Diffie-Hellman parameters.";
-        "tls-session-caching", YesNo, "yes", Live, NoEffect(NO_TLS),
+        "tls-session-caching" => tls_session_caching: bool, YesNo, "yes", Live, Works,
             "Lets clients resume TLS sessions.";
-        "tls-session-cache-size", Int(0, INT), "20480", Live, NoEffect(NO_TLS),
-            "TLS sessions kept.";
-        "tls-session-cache-timeout", Int(0, INT), "300", Live, NoEffect(NO_TLS),
-            "Seconds that a TLS session is kept.";
-        "max-new-tls-connections-per-cycle", Int(1, 1000), "1", Live, NoEffect(NO_TLS),
-            "TLS connections accepted in a turn of the event loop.";
+        "tls-session-cache-size" => tls_session_cache_size: usize,
+            Int(0, COUNT), "20480", Live, Works,
+            "TLS sessions kept; 0 keeps as many as the limit allows.";
+        "tls-session-cache-timeout" => tls_session_cache_timeout: u64,
+            Int(0, INT), "300", Live, Works,
+            "Seconds for which a TLS session can be resumed.";
+        "max-new-tls-connections-per-cycle" => max_new_tls_connections_per_cycle: usize,
+            Int(1, 1000), "1", Live, Works,
+            "TLS handshakes that a core advances in a turn of its loop.";
     }
 }

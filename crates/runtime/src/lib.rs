@@ -18,6 +18,7 @@ mod ring;
 mod snapshot_file;
 mod sockets;
 mod start;
+pub mod wire;
 mod worker;
 
 pub use files::Disk;

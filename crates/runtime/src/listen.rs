@@ -49,28 +49,7 @@ impl Listener {
 }
 
 pub(crate) fn listen(settings: &Settings) -> Result<Vec<Listener>, StartError> {
-    let mut listeners = Vec::new();
-    for bind in settings.bind.iter().filter(|_| settings.port != 0) {
-        match listen_tcp(bind, settings) {
-            Ok(listener) => listeners.push(listener),
-            Err(error) if bind.optional && error.kind() != ErrorKind::AddrInUse => {
-                log::debug!("Not listening on the optional address {}: {error}", bind.host);
-            }
-            Err(error) => {
-                let cure = match error.kind() {
-                    ErrorKind::AddrInUse => {
-                        "stop what is using the port, or choose another with --port"
-                    }
-                    ErrorKind::PermissionDenied => "choose a port above 1023 with --port",
-                    _ => "give an address of this host with --bind",
-                };
-                return Err(format!(
-                    "cannot listen on {}:{}: {error}; {cure}",
-                    bind.host, settings.port
-                ));
-            }
-        }
-    }
+    let mut listeners = listen_on(settings, settings.port, "port")?;
     if let Some(path) = &settings.unixsocket {
         listeners.push(listen_unix(path, settings).map_err(|error| {
             format!(
@@ -87,10 +66,40 @@ pub(crate) fn listen(settings: &Settings) -> Result<Vec<Listener>, StartError> {
     Ok(listeners)
 }
 
-fn listen_tcp(bind: &BindAddress, settings: &Settings) -> io::Result<Listener> {
+/// Listens on each `bind` address at `port`, the value of `setting`, unless that is 0.
+pub(crate) fn listen_on(
+    settings: &Settings,
+    port: u16,
+    setting: &str,
+) -> Result<Vec<Listener>, StartError> {
+    let mut listeners = Vec::new();
+    for bind in settings.bind.iter().filter(|_| port != 0) {
+        match listen_tcp(bind, port, settings) {
+            Ok(listener) => listeners.push(listener),
+            Err(error) if bind.optional && error.kind() != ErrorKind::AddrInUse => {
+                log::debug!("Not listening on the optional address {}: {error}", bind.host);
+            }
+            Err(error) => {
+                let cure = match error.kind() {
+                    ErrorKind::AddrInUse => {
+                        format!("stop what is using the port, or choose another with --{setting}")
+                    }
+                    ErrorKind::PermissionDenied => {
+                        format!("choose a port above 1023 with --{setting}")
+                    }
+                    _ => "give an address of this host with --bind".into(),
+                };
+                return Err(format!("cannot listen on {}:{port}: {error}; {cure}", bind.host));
+            }
+        }
+    }
+    Ok(listeners)
+}
+
+fn listen_tcp(bind: &BindAddress, port: u16, settings: &Settings) -> io::Result<Listener> {
     let address = match bind.ip() {
-        Some(ip) => Some(SocketAddr::new(ip, settings.port)),
-        None => (&*bind.host, settings.port).to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6),
+        Some(ip) => Some(SocketAddr::new(ip, port)),
+        None => (&*bind.host, port).to_socket_addrs()?.min_by_key(SocketAddr::is_ipv6),
     };
     let address = address.ok_or(ErrorKind::AddrNotAvailable)?;
     let started = Instant::now();
@@ -134,23 +143,27 @@ fn describe(address: &SockAddr) -> String {
     }
 }
 
+/// Sets the options of a TCP connection.
+pub(crate) fn tune(socket: &Socket, settings: &Settings) -> io::Result<()> {
+    socket.set_tcp_nodelay(true)?;
+    socket.set_tcp_notsent_lowat(MAX_UNSENT_IN_KERNEL)?;
+    if let seconds @ 1.. = settings.tcp_keepalive.min(MAX_KEEPALIVE) {
+        let keepalive = TcpKeepalive::new()
+            .with_time(Duration::from_secs(seconds))
+            .with_interval(Duration::from_secs(seconds.div_ceil(KEEPALIVE_PROBES.into())))
+            .with_retries(KEEPALIVE_PROBES);
+        socket.set_tcp_keepalive(&keepalive)?;
+    }
+    Ok(())
+}
+
 /// Sets up an accepted socket, and says who is at its ends.
 pub(crate) fn prepare(socket: &Socket, settings: &Settings) -> io::Result<Peer> {
     let local = socket.local_addr()?;
     let is_unix = local.is_unix();
     let remote = if is_unix { local.clone() } else { socket.peer_addr()? };
     if !is_unix {
-        socket.set_tcp_nodelay(true)?;
-        socket.set_tcp_notsent_lowat(MAX_UNSENT_IN_KERNEL)?;
-    }
-    if let seconds @ 1.. = settings.tcp_keepalive.min(MAX_KEEPALIVE)
-        && !is_unix
-    {
-        let keepalive = TcpKeepalive::new()
-            .with_time(Duration::from_secs(seconds))
-            .with_interval(Duration::from_secs(seconds.div_ceil(KEEPALIVE_PROBES.into())))
-            .with_retries(KEEPALIVE_PROBES);
-        socket.set_tcp_keepalive(&keepalive)?;
+        tune(socket, settings)?;
     }
     Ok(Peer {
         address: describe(&remote),
