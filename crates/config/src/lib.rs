@@ -21,7 +21,9 @@ pub use command::{Accepted, SetError};
 pub use flags::Invocation;
 pub use load::{Files, LoadError};
 pub use setting::{Class, Mutability, Notice, Section, Setting};
-pub use syntax::choice::{Access, EvictionPolicy, Fsync, LogLevel, Ranking};
+pub use syntax::choice::{
+    Access, ClusterMode, EndpointType, EvictionPolicy, Fsync, LogLevel, Ranking,
+};
 pub use syntax::events::KeyspaceEvents;
 pub use syntax::limits::{OutputLimit, OutputLimits};
 pub use syntax::network::{BindAddress, CpuList};

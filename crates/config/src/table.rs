@@ -6,7 +6,8 @@ use crate::setting::Class::{NoEffect, Refused, Works};
 use crate::setting::settings;
 use crate::syntax::Syntax;
 use crate::syntax::choice::{
-    Access, EvictionPolicy, Fsync, LogLevel, OneOf, ShutdownOptions, SomeOf, YesNo,
+    Access, ClusterMode, EndpointType, EvictionPolicy, Fsync, LogLevel, OneOf, ShutdownOptions,
+    SomeOf, YesNo,
 };
 use crate::syntax::events::{EventLetters, KeyspaceEvents};
 use crate::syntax::limits::{LimitsByClass, OutputLimits};
@@ -31,7 +32,7 @@ const FACILITY: OneOf<&str> = OneOf(&[
 
 // Reasons. Each completes "… has no effect: " and "only … is accepted, because ".
 const NO_ACL: &str = "slotwise has one user and no ACL rules";
-const NO_CLUSTER: &str = "slotwise has no cluster mode";
+const KEY_BY_KEY: &str = "slotwise moves a slot key by key, with MIGRATE";
 const NO_FEATURE: &str = "slotwise lacks the feature";
 const NO_DHE: &str = "slotwise's key exchanges are elliptic, and need no parameters";
 const BATCHED: &str = "slotwise already sends a replica all that is due in one write";
@@ -462,57 +463,67 @@ settings! {
             "What follows when a command from the primary fails.";
     }
     "Cluster" {
-        "cluster-enabled", YesNo, "no", Fixed, Refused(NO_CLUSTER),
-            "Runs as a node of a cluster.";
-        "cluster-config-file", Path, "nodes.conf", Fixed, NoEffect(NO_CLUSTER),
+        "cluster-enabled" => cluster_enabled: ClusterMode,
+            OneOf(ClusterMode::ALL), "no", Fixed, Works,
+            "yes runs as one node of a cluster; cores shows each core as a node.";
+        "cluster-core-port-base" => cluster_core_port_base: u16, PORT, "0", Fixed, Works,
+            "With `cluster-enabled cores`, the port of the first core; 0 means `port` + 1.";
+        "cluster-config-file" => cluster_config_file: PathBuf, Path, "nodes.conf", Fixed, Works,
             "Where a node keeps its view of the cluster.";
-        "cluster-port", PORT, "0", Fixed, NoEffect(NO_CLUSTER),
-            "The port of the cluster bus.";
-        "cluster-node-timeout", Int(0, LONG), "15000", Live, NoEffect(NO_CLUSTER),
+        "cluster-port" => cluster_port: u16, PORT, "0", Fixed, Works,
+            "The port of the cluster bus; 0 means the client port + 10000.";
+        "cluster-node-timeout" => cluster_node_timeout: u64, Int(0, LONG), "15000", Live, Works,
             "Milliseconds of silence after which a node is suspect.";
-        "cluster-require-full-coverage", YesNo, "yes", Live, NoEffect(NO_CLUSTER),
+        "cluster-require-full-coverage" => cluster_require_full_coverage: bool,
+            YesNo, "yes", Live, Works,
             "Stops serving while any slot has no node.";
-        "cluster-allow-reads-when-down", YesNo, "no", Live, NoEffect(NO_CLUSTER),
+        "cluster-allow-reads-when-down" => cluster_allow_reads_when_down: bool,
+            YesNo, "no", Live, Works,
             "Serves reads while the cluster is down.";
-        "cluster-allow-pubsubshard-when-down", YesNo, "yes", Live, NoEffect(NO_CLUSTER),
+        "cluster-allow-pubsubshard-when-down" => cluster_allow_pubsubshard_when_down: bool,
+            YesNo, "yes", Live, Works,
             "Serves shard channels while the cluster is down.";
-        "cluster-allow-replica-migration", YesNo, "yes", Live, NoEffect(NO_CLUSTER),
+        "cluster-allow-replica-migration" => cluster_allow_replica_migration: bool,
+            YesNo, "yes", Live, Works,
             "Lets a replica move to a primary that has none.";
-        "cluster-migration-barrier", Int(0, INT), "1", Live, NoEffect(NO_CLUSTER),
+        "cluster-migration-barrier" => cluster_migration_barrier: usize,
+            Int(0, COUNT), "1", Live, Works,
             "Replicas that must stay behind when one moves.";
-        "cluster-replica-no-failover" | "cluster-slave-no-failover",
-            YesNo, "no", Live, NoEffect(NO_CLUSTER),
+        "cluster-replica-no-failover" | "cluster-slave-no-failover"
+            => cluster_replica_no_failover: bool, YesNo, "no", Live, Works,
             "This replica never takes over by itself.";
-        "cluster-replica-validity-factor" | "cluster-slave-validity-factor",
-            Int(0, INT), "10", Live, NoEffect(NO_CLUSTER),
+        "cluster-replica-validity-factor" | "cluster-slave-validity-factor"
+            => cluster_replica_validity_factor: u64, Int(0, INT), "10", Live, Works,
             "How stale a replica may be and still take over.";
-        "cluster-announce-ip", Text, "", Live, NoEffect(NO_CLUSTER),
+        "cluster-announce-ip" => cluster_announce_ip: Option<Vec<u8>>, Text, "", Live, Works,
             "The address that a node reports.";
-        "cluster-announce-hostname", Text, "", Live, NoEffect(NO_CLUSTER),
+        "cluster-announce-hostname" => cluster_announce_hostname: Option<Vec<u8>>, Text, "", Live, Works,
             "The host name that a node reports.";
-        "cluster-announce-human-nodename", Text, "", Live, NoEffect(NO_CLUSTER),
+        "cluster-announce-human-nodename" => cluster_announce_human_nodename: Option<Vec<u8>>,
+            Text, "", Live, Works,
             "A node's name in logs.";
-        "cluster-announce-port", PORT, "0", Live, NoEffect(NO_CLUSTER),
+        "cluster-announce-port" => cluster_announce_port: u16, PORT, "0", Live, Works,
             "The client port that a node reports.";
-        "cluster-announce-tls-port", PORT, "0", Live, NoEffect(NO_CLUSTER),
+        "cluster-announce-tls-port" => cluster_announce_tls_port: u16, PORT, "0", Live, Works,
             "The TLS port that a node reports.";
-        "cluster-announce-bus-port", PORT, "0", Live, NoEffect(NO_CLUSTER),
+        "cluster-announce-bus-port" => cluster_announce_bus_port: u16, PORT, "0", Live, Works,
             "The bus port that a node reports.";
-        "cluster-preferred-endpoint-type",
-            OneOf(&["ip", "hostname", "unknown-endpoint"]), "ip", Live, NoEffect(NO_CLUSTER),
+        "cluster-preferred-endpoint-type" => cluster_preferred_endpoint_type: EndpointType,
+            OneOf(EndpointType::ALL), "ip", Live, Works,
             "How redirections name a node.";
-        "cluster-link-sendbuf-limit", Size(0, u64::MAX), "0", Live, NoEffect(NO_CLUSTER),
+        "cluster-link-sendbuf-limit" => cluster_link_sendbuf_limit: u64,
+            Size(0, u64::MAX), "0", Live, Works,
             "Unsent bytes that break a bus link.";
-        "cluster-compatibility-sample-ratio", Int(0, 100), "0", Live, NoEffect(NO_CLUSTER),
+        "cluster-compatibility-sample-ratio", Int(0, 100), "0", Live, NoEffect(NO_FEATURE),
             "Percent of commands checked for crossing slots.";
-        "cluster-slot-stats-enabled",
-            SomeOf(&["no", "yes", "cpu", "net", "mem"]), "no", Live, NoEffect(NO_CLUSTER),
-            "The statistics kept for each slot.";
+        "cluster-slot-stats-enabled" => cluster_slot_stats_enabled: Vec<&'static str>,
+            SomeOf(&["no", "yes", "cpu", "net", "mem"]), "no", Live, Works,
+            "The statistics kept for each slot, for CLUSTER SLOT-STATS.";
         "cluster-slot-migration-handoff-max-lag-bytes",
-            Size(0, LONG), "1mb", Live, NoEffect(NO_CLUSTER),
+            Size(0, LONG), "1mb", Live, NoEffect(KEY_BY_KEY),
             "The lag at which a moving slot is handed over.";
         "cluster-slot-migration-write-pause-timeout",
-            Int(0, LONG), "10000", Live, NoEffect(NO_CLUSTER),
+            Int(0, LONG), "10000", Live, NoEffect(KEY_BY_KEY),
             "Milliseconds that a handover may pause writes.";
     }
     "TLS" {

@@ -8,7 +8,7 @@ use slotwise_store::{ShardId, UnixMillis};
 use crate::blocking::Waiter;
 use crate::client::{ClientHandle, Connection};
 use crate::journal::{Replay, Replaying};
-use crate::order::{Lane, Stamp};
+use crate::order::{Holder, Lane, Stamp};
 use crate::pubsub::Listeners;
 use crate::round::{Batch, Part, RoundId};
 use crate::tracking::Invalidation;
@@ -37,9 +37,9 @@ pub(crate) enum Body {
     Released(RoundId),
     Deliver(Vec<Delivery>),
     Replay(Box<(Replay, Replaying)>),
-    /// Stop planning, and tell this client's core when no round is in flight.
-    Hold(ClientHandle),
-    Holding(Connection),
+    /// Stop planning, and tell the holder's core when no round is in flight.
+    Hold(Holder),
+    Holding(Option<Connection>),
     Unhold,
     Kill(ClientHandle),
 }

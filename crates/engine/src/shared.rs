@@ -19,12 +19,13 @@ use crate::ledger::Ledger;
 use crate::loading::Loading;
 use crate::memory::DefragBoard;
 use crate::message::Body;
-use crate::order::{Dock, GateQueue, Sequencer, Stage};
+use crate::order::{Decrees, Dock, GateQueue, Sequencer, Stage};
 use crate::pubsub::Audience;
 use crate::rates::Samples;
 use crate::restrictions::Restrictions;
 use crate::saving::Saving;
 use crate::scripting::{self, BusyScripts};
+use crate::slots::{Slots, View};
 use crate::slowlog::SlowLog;
 use crate::snapshot::Snapshots;
 use crate::stats::Stats;
@@ -42,6 +43,8 @@ pub(crate) struct Policy {
     pub expires_actively: bool,
     pub memory_limits: MemoryLimits,
     pub hotkeys: Option<Arc<Survey>>,
+    /// Present with `cluster-enabled yes`.
+    pub view: Option<Arc<View>>,
 }
 
 pub struct Shared {
@@ -51,6 +54,8 @@ pub struct Shared {
     /// Counts the changes of policy, so that cores can keep a copy.
     epoch: AtomicU64,
     pub(crate) gate_queue: Mutex<GateQueue>,
+    pub(crate) decrees: Mutex<Decrees>,
+    pub(crate) slots: Slots,
     pub(crate) busy_scripts: BusyScripts,
     pub(crate) restrictions: CachePadded<Restrictions>,
     pub(crate) snapshots: Snapshots,
@@ -88,6 +93,7 @@ impl Shared {
         let policy = Policy {
             memory_limits: MemoryLimits::of(&settings, &*system),
             hotkeys: None,
+            view: View::at_start(&settings),
             settings: Arc::new(settings),
             writes_paused_until: UnixMillis(0),
             all_paused_until: UnixMillis(0),
@@ -105,6 +111,8 @@ impl Shared {
             policy: Mutex::new(policy),
             epoch: AtomicU64::new(0),
             gate_queue: Mutex::default(),
+            decrees: Mutex::default(),
+            slots: Slots::default(),
             busy_scripts: BusyScripts::default(),
             catalog: scripting::new_catalog(),
             sequencer: Mutex::new(Sequencer::new(map)).into(),

@@ -17,6 +17,15 @@ impl Slot {
         Self(crc16::State::<crc16::XMODEM>::calculate(tag.unwrap_or(key)) % Self::COUNT as u16)
     }
 
+    pub fn new(index: usize) -> Option<Self> {
+        (index < Self::COUNT).then_some(Self(index as u16))
+    }
+
+    pub fn all() -> impl DoubleEndedIterator<Item = Self> + ExactSizeIterator + Clone {
+        (0..Self::COUNT as u16).map(Self)
+    }
+
+    #[inline]
     pub fn index(self) -> usize {
         self.0.into()
     }

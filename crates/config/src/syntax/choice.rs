@@ -196,6 +196,24 @@ impl EvictionPolicy {
 }
 
 choices! {
+    /// Whether the process is a node of a cluster, or each of its cores is.
+    ClusterMode {
+        No = "no",
+        Yes = "yes",
+        Cores = "cores",
+    }
+}
+
+choices! {
+    /// How clients are told where a node is.
+    EndpointType {
+        Ip = "ip",
+        Hostname = "hostname",
+        Unknown = "unknown-endpoint",
+    }
+}
+
+choices! {
     /// When the AOF is synced.
     Fsync {
         EverySecond = "everysec",

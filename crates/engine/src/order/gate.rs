@@ -6,19 +6,29 @@
 
 use std::collections::VecDeque;
 
-use crate::client::{ClientHandle, Connection};
-use crate::core::Core;
-use crate::message::Body;
+use slotwise_store::ShardId;
 
-/// The clients that want the gate, in turn. The first is closing or holding it.
-pub(crate) type GateQueue = VecDeque<ClientHandle>;
+use crate::client::Connection;
+use crate::message::Body;
+use crate::{Core, Shared};
+
+/// Who wants the gate: a client, or with no connection, the decrees.
+#[derive(Clone, Copy)]
+pub(crate) struct Holder {
+    pub core: ShardId,
+    pub connection: Option<Connection>,
+}
+
+/// Those who want the gate, in turn. The first is closing or holding it.
+pub(crate) type GateQueue = VecDeque<Holder>;
 
 /// One core's side of the gate.
 #[derive(Default)]
 pub(crate) struct Gate {
     holds: usize,
     /// The holders who have yet to hear that this core has no round in flight.
-    unanswered: Vec<ClientHandle>,
+    unanswered: Vec<Holder>,
+    pub(super) answers_for_decrees: usize,
 }
 
 impl Gate {
@@ -37,22 +47,35 @@ pub(crate) enum GateTurn {
     Holding,
 }
 
-impl Core {
-    pub(crate) fn close_gate(&mut self, connection: Connection) {
-        self[connection].gate = GateTurn::Waiting(self.shared.map.shard_count());
-        let client = self[connection].session.caller.client;
-        let mut queue = self.shared.gate_queue.lock();
-        queue.push_back(client);
+impl Shared {
+    pub(super) fn queue_at_gate(&self, holder: Holder) {
+        let mut queue = self.gate_queue.lock();
+        queue.push_back(holder);
         if queue.len() == 1 {
-            self.ask_to_hold(client);
+            self.ask_to_hold(holder);
         }
     }
 
-    fn ask_to_hold(&self, holder: ClientHandle) {
-        self.shared.map.shards().for_each(|core| self.shared.send(core, Body::Hold(holder)));
+    fn ask_to_hold(&self, holder: Holder) {
+        self.map.shards().for_each(|core| self.send(core, Body::Hold(holder)));
     }
 
-    pub(crate) fn hold(&mut self, holder: ClientHandle) {
+    /// Ends the turn of the gate's holder.
+    pub(super) fn open_gate(&self) {
+        self.map.shards().for_each(|core| self.send(core, Body::Unhold));
+        let mut queue = self.gate_queue.lock();
+        queue.pop_front();
+        queue.front().inspect(|next| self.ask_to_hold(**next));
+    }
+}
+
+impl Core {
+    pub(crate) fn close_gate(&mut self, connection: Connection) {
+        self[connection].gate = GateTurn::Waiting(self.shared.map.shard_count());
+        self.shared.queue_at_gate(Holder { core: self.id, connection: Some(connection) });
+    }
+
+    pub(crate) fn hold(&mut self, holder: Holder) {
         self.gate.holds += 1;
         self.gate.unanswered.push(holder);
     }
@@ -67,7 +90,8 @@ impl Core {
     }
 
     /// A core has answered. After the last, the client's command is planned.
-    pub(crate) fn holding(&mut self, connection: Connection) {
+    pub(crate) fn holding(&mut self, connection: Option<Connection>) {
+        let Some(connection) = connection else { return self.holding_for_decrees() };
         if let GateTurn::Waiting(missing @ 2..) = self[connection].gate {
             self[connection].gate = GateTurn::Waiting(missing - 1);
             return;
@@ -85,10 +109,7 @@ impl Core {
     pub(crate) fn leave_gate(&mut self, connection: Connection) {
         if self[connection].gate == GateTurn::Holding {
             self[connection].gate = GateTurn::Absent;
-            self.shared.map.shards().for_each(|core| self.shared.send(core, Body::Unhold));
-            let mut queue = self.shared.gate_queue.lock();
-            queue.pop_front();
-            queue.front().inspect(|next| self.ask_to_hold(**next));
+            self.shared.open_gate();
         }
     }
 

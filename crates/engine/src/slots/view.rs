@@ -1,0 +1,128 @@
+//! What planning knows of the cluster. A view never changes once it is published: the next one
+//! replaces it behind the gate, so no round is planned under one view and run under another.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use slotwise_config::{ClusterMode, Settings};
+use slotwise_store::Slot;
+
+use crate::Shared;
+use crate::exec::Exec;
+
+/// Where clients are sent to reach a node.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Endpoint {
+    /// As `cluster-preferred-endpoint-type` has it.
+    pub host: String,
+    pub port: u16,
+    /// For clients that came over TLS.
+    pub tls_port: u16,
+}
+
+/// A node of one view.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct NodeRef(u16);
+
+impl NodeRef {
+    pub const MYSELF: Self = Self(0);
+    const NOBODY: Self = Self(u16::MAX);
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct View {
+    /// Whether `cluster_state` is `ok`.
+    pub is_up: bool,
+    /// The node whose replica this one is.
+    pub primary: Option<NodeRef>,
+    nodes: Vec<Endpoint>,
+    /// By slot.
+    owners: Vec<NodeRef>,
+    migrating: BTreeMap<Slot, NodeRef>,
+    importing: BTreeSet<Slot>,
+}
+
+impl View {
+    /// A cluster that is down, in which nobody serves any slot.
+    pub fn new(myself: Endpoint) -> Self {
+        Self {
+            is_up: false,
+            primary: None,
+            nodes: vec![myself],
+            owners: vec![NodeRef::NOBODY; Slot::COUNT],
+            migrating: BTreeMap::new(),
+            importing: BTreeSet::new(),
+        }
+    }
+
+    /// What a server goes by until a view is published.
+    pub fn at_start(settings: &Settings) -> Option<Arc<Self>> {
+        let is_node = settings.cluster_enabled == ClusterMode::Yes;
+        is_node.then(|| Arc::new(Self::new(Endpoint::default())))
+    }
+
+    /// Only a node that serves or takes a slot need be added, or this node's primary.
+    pub fn add_node(&mut self, endpoint: Endpoint) -> NodeRef {
+        self.nodes.push(endpoint);
+        NodeRef(self.nodes.len() as u16 - 1)
+    }
+
+    pub fn assign(&mut self, slot: Slot, owner: NodeRef) {
+        self.owners[slot.index()] = owner;
+    }
+
+    pub fn set_migrating(&mut self, slot: Slot, to: NodeRef) {
+        self.migrating.insert(slot, to);
+    }
+
+    pub fn set_importing(&mut self, slot: Slot) {
+        self.importing.insert(slot);
+    }
+
+    pub fn endpoint(&self, node: NodeRef) -> &Endpoint {
+        &self.nodes[usize::from(node.0)]
+    }
+
+    #[inline]
+    pub fn owner(&self, slot: Slot) -> Option<NodeRef> {
+        Some(self.owners[slot.index()]).filter(|owner| *owner != NodeRef::NOBODY)
+    }
+
+    /// Where the slot is going, if it is this node's.
+    #[inline]
+    pub fn migrating_to(&self, slot: Slot) -> Option<NodeRef> {
+        self.migrating.get(&slot).copied().filter(|_| self.owner(slot) == Some(NodeRef::MYSELF))
+    }
+
+    #[inline]
+    pub fn is_importing(&self, slot: Slot) -> bool {
+        self.importing.contains(&slot)
+    }
+}
+
+/// The view that was published last, which planning may not have yet.
+#[derive(Default)]
+pub(crate) struct LatestView(Mutex<Option<Arc<View>>>);
+
+impl Shared {
+    /// Has planning go by `view` soon, unless a later one comes first. Any thread may call it.
+    pub(crate) fn publish_view(&self, view: View) {
+        let mut latest = self.slots.latest.0.lock();
+        if latest.as_deref() != Some(&view) {
+            *latest = Some(Arc::new(view));
+            self.decree(|exec| exec.adopt_view());
+        }
+    }
+}
+
+impl Exec<'_> {
+    /// Makes planning go by the latest view at once. For decrees and `Exclusive` commands.
+    pub fn adopt_view(&mut self) {
+        let latest = self.core.shared.slots.latest.0.lock().clone();
+        let current = self.core.policy.view.as_ref();
+        if let Some(view) = latest.filter(|view| !current.is_some_and(|it| Arc::ptr_eq(it, view))) {
+            self.change_policy(|policy| policy.view = Some(view));
+        }
+    }
+}
