@@ -71,8 +71,8 @@ fn a_misspelt_setting_is_refused_with_the_nearest_name() {
 
 #[test]
 fn a_setting_that_guards_data_is_refused_rather_than_ignored() {
-    let line = refusal(&["--aclfile", "users.acl"]);
-    assert!(line.contains("aclfile") && line.contains("ACL"), "{line}");
+    let line = refusal(&["--socket-mark-id", "7"]);
+    assert!(line.contains("socket-mark-id") && line.contains("lacks the feature"), "{line}");
 }
 
 #[test]

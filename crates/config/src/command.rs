@@ -72,6 +72,15 @@ impl Settings {
 
     /// CONFIG SET: these settings with every pair of name and value applied, or the first error.
     pub fn set<'a>(&self, args: impl IntoIterator<Item = &'a [u8]>) -> Result<Accepted, SetError> {
+        self.set_for(false, args)
+    }
+
+    /// Like [`Self::set`], for a client that may be on loopback or a Unix socket.
+    pub fn set_for<'a>(
+        &self,
+        is_local: bool,
+        args: impl IntoIterator<Item = &'a [u8]>,
+    ) -> Result<Accepted, SetError> {
         let args: Vec<_> = args.into_iter().collect();
         let (pairs, []) = args.as_chunks() else { return Err(SetError::Syntax) };
 
@@ -82,11 +91,13 @@ impl Settings {
             let row = Setting::find(given).ok_or_else(|| SetError::Unknown { name: name() })?;
             let reason = match row.mutability {
                 Mutability::Fixed => "can't set immutable config",
-                Mutability::Protected => "can't set protected config",
-                Mutability::Live if changes.iter().any(|c| c.0.eq_ignore_ascii_case(given)) => {
+                Mutability::Protected if !self.enable_protected_configs.allows(is_local) => {
+                    "can't set protected config"
+                }
+                _ if changes.iter().any(|c| c.0.eq_ignore_ascii_case(given)) => {
                     "duplicate parameter"
                 }
-                Mutability::Live => {
+                Mutability::Live | Mutability::Protected => {
                     changes.push((given, row, value));
                     continue;
                 }

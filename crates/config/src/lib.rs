@@ -7,6 +7,7 @@
 
 #![forbid(unsafe_code)]
 
+mod access;
 mod command;
 mod flags;
 mod line;
@@ -17,6 +18,7 @@ mod setting;
 mod syntax;
 mod table;
 
+pub use access::{Rename, UserLine, UserLines};
 pub use command::{Accepted, SetError};
 pub use flags::Invocation;
 pub use load::{Files, LoadError};

@@ -4,6 +4,7 @@
 //! would be refused. As in Redis, `save` lines add up instead. Errors never quote a line, since it
 //! may hold a password.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -47,12 +48,18 @@ impl Place {
     }
 }
 
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::CommandLine => f.write_str("command line"),
+            Self::Line(file, line) => write!(f, "{}:{line}", file.display()),
+        }
+    }
+}
+
 impl fmt::Display for LoadError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.place {
-            Place::CommandLine => write!(f, "command line: {}", self.message),
-            Place::Line(file, line) => write!(f, "{}:{line}: {}", file.display(), self.message),
-        }
+        write!(f, "{}: {}", self.place, self.message)
     }
 }
 
@@ -65,6 +72,7 @@ impl Invocation {
             files,
             accepted: Accepted::default(),
             given: Vec::new(),
+            users: BTreeSet::new(),
             depth: 0,
             included: 0,
         };
@@ -84,6 +92,8 @@ struct Loader<'a> {
     accepted: Accepted,
     /// Each setting that was given, and where it last was.
     given: Vec<(&'static Setting, Place)>,
+    /// Each user that was given, with the file that gave it.
+    users: BTreeSet<(Vec<u8>, Option<PathBuf>)>,
     depth: usize,
     included: usize,
 }
@@ -105,6 +115,11 @@ impl Loader<'_> {
             self.setting(row, directive, place)
         } else if directive.is("include") {
             self.include(directive, place)
+        } else if directive.is("user") {
+            self.user(&directive.words, place).map_err(|why| place.error(format!("user: {why}")))
+        } else if directive.is("rename-command") {
+            (self.accepted.settings.add_rename(&directive.words, place.to_string()))
+                .map_err(|why| place.error(format!("rename-command: {why}")))
         } else if let Some(name) = IGNORED_DIRECTIVES.iter().find(|name| directive.is(name)) {
             Notice::add(&mut self.accepted.notices, name, REDIS_ONLY);
             Ok(())
@@ -138,6 +153,14 @@ impl Loader<'_> {
         self.given.retain(|(earlier, _)| earlier.name != row.name);
         self.given.push((row, place.clone()));
         Ok(())
+    }
+
+    /// A later file or flag may define a user anew, but a second line in one file is a slip.
+    fn user(&mut self, words: &[Vec<u8>], place: &Place) -> Result<(), String> {
+        self.accepted.settings.add_user(words, place.to_string(), self.depth > 0)?;
+        let file = if let Place::Line(file, _) = place { Some(file.clone()) } else { None };
+        let duplicate = "Duplicate user found. A user can only be defined once in config files";
+        self.users.insert((words[0].clone(), file)).then_some(()).ok_or(duplicate.into())
     }
 
     fn include(&mut self, directive: &Directive, place: &Place) -> Result<(), LoadError> {
@@ -221,7 +244,7 @@ fn unknown(name: &[u8]) -> String {
     let lowercase = shown.to_lowercase();
     let nearest = Setting::all()
         .flat_map(Setting::names)
-        .chain(["include"])
+        .chain(["include", "user", "rename-command"])
         .min_by_key(|known| strsim::osa_distance(&lowercase, known))
         .unwrap_or_default();
     format!("unknown setting '{}'; the nearest is '{nearest}'", shown.escape_debug())

@@ -24,7 +24,7 @@ pub enum Mutability {
     Live,
     /// At start only.
     Fixed,
-    /// At start only, because a client that could change it could write files anywhere.
+    /// As `enable-protected-configs` says, since a client that can change it can write anywhere.
     Protected,
 }
 
@@ -159,6 +159,8 @@ pub struct Ledger {
     pub(crate) fieldless: BTreeMap<&'static str, Shown>,
     /// The values that included files gave, which a rewritten file may have to override.
     pub(crate) included: BTreeMap<&'static str, Shown>,
+    pub(crate) users: crate::UserLines,
+    pub(crate) renames: Vec<crate::Rename>,
 }
 
 /// Declares `Settings` and `SECTIONS`. A row is

@@ -31,7 +31,6 @@ const FACILITY: OneOf<&str> = OneOf(&[
 ]);
 
 // Reasons. Each completes "… has no effect: " and "only … is accepted, because ".
-const NO_ACL: &str = "slotwise has one user and no ACL rules";
 const KEY_BY_KEY: &str = "slotwise moves a slot key by key, with MIGRATE";
 const NO_FEATURE: &str = "slotwise lacks the feature";
 const NO_DHE: &str = "slotwise's key exchanges are elliptic, and need no parameters";
@@ -42,12 +41,8 @@ const OWN_THREADS: &str = "slotwise runs a thread for each shard (see 'shards')"
 pub(crate) const REDIS_ONLY: &str = "slotwise's internals are not Redis's";
 
 /// Words that start a line in Redis's files but hold no value, and that can't safely be ignored.
-pub(crate) const REFUSED_DIRECTIVES: [(&str, &str); 4] = [
-    ("user", NO_ACL),
-    ("rename-command", "slotwise can't hide or rename commands"),
-    ("loadmodule", "slotwise has no modules"),
-    ("sentinel", "slotwise can't act as a Sentinel"),
-];
+pub(crate) const REFUSED_DIRECTIVES: [(&str, &str); 2] =
+    [("loadmodule", "slotwise has no modules"), ("sentinel", "slotwise can't act as a Sentinel")];
 
 /// Names that Redis has dropped or doesn't list. A file may hold them; CONFIG doesn't know them.
 pub(crate) const IGNORED_DIRECTIVES: [&str; 6] = [
@@ -83,24 +78,25 @@ settings! {
     }
     "Access" {
         "protected-mode" => protected_mode: bool, YesNo, "yes", Live, Works,
-            "While there is no password, serve only clients on loopback or the Unix socket.";
+            "While the default user has no password, serve only loopback and the Unix socket.";
         "requirepass" => requirepass: Option<Vec<u8>>, Secret, "", Live, Works,
-            "The password that clients must give with AUTH or HELLO.";
+            "The default user's password, which clients give with AUTH or HELLO.";
         "enable-debug-command" => enable_debug_command: Access,
             OneOf(Access::ALL), "no", Fixed, Works,
             "Who may run DEBUG: nobody, everybody, or local clients.";
-        "enable-protected-configs", OneOf(Access::ALL), "no", Fixed, Refused(NO_FEATURE),
-            "Who may change paths with CONFIG SET.";
+        "enable-protected-configs" => enable_protected_configs: Access,
+            OneOf(Access::ALL), "no", Fixed, Works,
+            "Who may change `dir` and `dbfilename` with CONFIG SET.";
         "enable-module-command", OneOf(Access::ALL), "no", Fixed, NoEffect(NO_FEATURE),
             "Who may load modules.";
         "hide-user-data-from-log" => hide_user_data_from_log: bool, YesNo, "no", Live, Works,
             "Keeps keys and values out of the log, and of crash reports.";
-        "aclfile", OptionalPath, "", Fixed, Refused(NO_ACL),
+        "aclfile" => aclfile: Option<PathBuf>, OptionalPath, "", Fixed, Works,
             "A file of users and their rights.";
-        "acl-pubsub-default",
-            OneOf(&["allchannels", "resetchannels"]), "resetchannels", Live, NoEffect(NO_ACL),
+        "acl-pubsub-default" => acl_pubsub_default: &'static str,
+            OneOf(&["allchannels", "resetchannels"]), "resetchannels", Live, Works,
             "The channels that a new user may use.";
-        "acllog-max-len", Int(0, SIZE), "128", Live, NoEffect(NO_ACL),
+        "acllog-max-len" => acllog_max_len: usize, Int(0, SIZE), "128", Live, Works,
             "Denials that ACL LOG keeps.";
     }
     "Clients" {

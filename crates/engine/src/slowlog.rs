@@ -6,6 +6,7 @@ use slotwise_commands::Flags;
 use slotwise_resp::Argv;
 
 use crate::Core;
+use crate::acl::redacted;
 use crate::client::ClientId;
 use crate::registry::Entry;
 use crate::round::{Batch, Part, Task};
@@ -86,9 +87,9 @@ impl Core {
         let (max_count, max_len) =
             (settings.slowlog_entry_max_argc, settings.slowlog_entry_max_string_len);
         let shown = if argv.len() > max_count { max_count - 1 } else { argv.len() };
-        let mut arguments: Vec<Vec<u8>> = (0..shown)
-            .map(|index| match argv.at(index) {
-                _ if is_secret(entry, argv, index) => b"(redacted)".to_vec(),
+        let mut arguments: Vec<Vec<u8>> = redacted(entry, argv)
+            .take(shown)
+            .map(|argument| match argument {
                 long if long.len() > max_len => {
                     let more = format!("... ({} more bytes)", long.len() - max_len);
                     [&long[..max_len], more.as_bytes()].concat()
@@ -115,20 +116,5 @@ impl Core {
             client_name,
         });
         log.commands.truncate(settings.slowlog_max_len);
-    }
-}
-
-/// Whether the argument at `index` is a user name or password.
-fn is_secret(entry: &Entry, argv: Argv<'_>, index: usize) -> bool {
-    let before = |distance: usize| index.checked_sub(distance).map(|index| argv.at(index));
-    match entry.name {
-        "auth" => index > 0,
-        "hello" => {
-            [1, 2].into_iter().filter_map(before).any(|word| word.eq_ignore_ascii_case(b"auth"))
-        }
-        "config|set" => before(1)
-            .and_then(slotwise_config::Setting::find)
-            .is_some_and(slotwise_config::Setting::is_secret),
-        _ => false,
     }
 }

@@ -20,8 +20,9 @@ fn errors_give_the_place_and_the_cure_but_no_password() {
         ("port 65536", "port: argument must be between 0 and 65535 inclusive"),
         ("# old Mac\rrequirepass hunter2\r", "a.conf:1: a NUL or a lone CR"),
         ("p\0o\0r\0t\0", "save the file as UTF-8"),
-        ("user default on >hunter2", "a.conf:1: 'user' is refused, because"),
-        ("rename-command FLUSHALL \"\"", "'rename-command' is refused"),
+        ("user a on\nUSER a >hunter2", "a.conf:2: user: Duplicate user found"),
+        ("loadmodule a.so", "a.conf:1: 'loadmodule' is refused, because"),
+        ("rename-command FLUSHALL", "rename-command: wrong number of arguments"),
         ("slaveof 127.0.0.1 x", "replicaof: Invalid master port"),
     ] {
         let error = load(text).unwrap_err();
@@ -31,9 +32,11 @@ fn errors_give_the_place_and_the_cure_but_no_password() {
 
 #[test]
 fn only_the_last_value_is_refused() {
-    let files: [(_, &[u8]); 1] = [("a.conf", b"aclfile a\naclfile b\n")];
-    assert!(start(&["a.conf"], &files).unwrap_err().starts_with("a.conf:2: aclfile: only \"\""));
-    assert!(start(&["a.conf", "--aclfile", ""], &files).is_ok());
+    let files: [(_, &[u8]); 1] = [("a.conf", b"socket-mark-id 1\nsocket-mark-id 2\n")];
+    assert!(
+        start(&["a.conf"], &files).unwrap_err().starts_with("a.conf:2: socket-mark-id: only \"0\"")
+    );
+    assert!(start(&["a.conf", "--socket-mark-id", "0"], &files).is_ok());
 }
 
 #[test]
