@@ -61,6 +61,8 @@ settings! {
              optional.";
         "port" => port: u16, Int(0, u16::MAX), "6379", Fixed, Works,
             "The TCP port; 0 turns TCP off.";
+        "metrics-port" => metrics_port: u16, PORT, "0", Fixed, Works,
+            "The HTTP port for /metrics, /healthz and /readyz, on the 'bind' addresses; 0 is none.";
         "unixsocket" => unixsocket: Option<PathBuf>, OptionalPath, "", Fixed, Works,
             "A Unix socket to listen on.";
         "unixsocketperm" => unixsocketperm: u32, FileMode, "0", Fixed, Works,
