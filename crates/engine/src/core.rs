@@ -108,6 +108,7 @@ impl Core {
             Body::Lent(round, lane) => self.lane_arrived(round, lane),
             Body::Stir => self.stirred(),
             Body::Docked => self.jobs_stirred = true,
+            Body::Next(round) => self.rounds.let_run(round),
             Body::Released(round) => self.assemble(round),
             Body::Deliver(deliveries) => deliveries.into_iter().for_each(|one| self.deliver(one)),
             Body::Replay(replay) => self.plan_replay(replay.0, replay.1),

@@ -50,6 +50,7 @@ pub use commands::command_page;
 pub use journal::{AofStatus, BaseOrder, Extract, Kept, Milestone, Position, Replay, ReplayError};
 pub use loading::{LoadError, Loader, Source};
 pub use message::Message;
+pub use primary::Relay;
 pub use shared::Shared;
 pub use slotwise_script::STACK_SIZE;
 pub use snapshot::Snapshot;

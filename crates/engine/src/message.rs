@@ -35,6 +35,8 @@ pub(crate) enum Body {
     Stir,
     /// To a round's origin: the effects of all earlier rounds are on their way.
     Released(RoundId),
+    /// To the origin of a round that awaits the stage: all earlier rounds are in the journal.
+    Next(RoundId),
     Deliver(Vec<Delivery>),
     Replay(Box<(Replay, Replaying)>),
     /// Stop planning, and tell the holder's core when no round is in flight.

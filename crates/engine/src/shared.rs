@@ -20,6 +20,7 @@ use crate::loading::Loading;
 use crate::memory::DefragBoard;
 use crate::message::Body;
 use crate::order::{Decrees, Dock, GateQueue, Sequencer, Stage};
+use crate::primary::Primary;
 use crate::pubsub::Audience;
 use crate::rates::Samples;
 use crate::restrictions::Restrictions;
@@ -74,6 +75,7 @@ pub struct Shared {
     pub(crate) samples: CachePadded<Samples>,
     pub(crate) defrag: CachePadded<DefragBoard>,
     pub(crate) started_at: UnixMillis,
+    pub(crate) primary: CachePadded<Primary>,
     pub(crate) aof: Mutex<Aof>,
     pub(crate) slowlog: Mutex<SlowLog>,
     pub(crate) stats: Vec<CachePadded<Stats>>,
@@ -101,6 +103,7 @@ impl Shared {
         };
         Arc::new(Self {
             started_at: system.now(),
+            primary: Primary::new(policy.settings.clone()).into(),
             restrictions: CachePadded::default(),
             snapshots: Snapshots::new(map),
             saving: Saving::new(map, system.now()),

@@ -1,3 +1,7 @@
 //! The replication stream, and the link to a primary, with no I/O.
 
 #![forbid(unsafe_code)]
+
+mod history;
+
+pub use history::{Backlog, History, ReplicationId, StreamPoint};

@@ -43,7 +43,7 @@ pub enum LogLevel {
 
 bitflags::bitflags! {
     /// The argument of `redis.set_repl`.
-    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
     pub struct Propagation: u32 {
         const AOF = 1;
         const REPLICAS = 2;

@@ -116,7 +116,7 @@ impl Exec<'_> {
         let card = self.core.shared.card(caller.client.id);
         let waiter =
             Arc::new(Waiter { ticket, caller, card, entry, argv, block, settled, is_synced });
-        if waiter.awaits_sync() && self.bench.scribe.rewrite.is_wanted {
+        if waiter.awaits_sync() && self.core.policy.settings.appendonly {
             self.bench.scribe.records.waiters.push(waiter.clone());
         }
         blocked.waiters.lock().insert(caller.client.id, waiter.clone());

@@ -132,9 +132,9 @@ impl Core {
         bench.keys.set_now(batch.now);
         bench.eviction_nanos = 0;
         bench.keys.set_replaying(batch.is_replay);
-        bench.keys.changes.journaled = batch.is_journaled;
-        bench.scribe.rewrite.is_wanted = batch.is_journaled;
-        if batch.is_journaled {
+        bench.journal_for(batch.readers);
+        bench.scribe.round = batch.number;
+        if !batch.readers.is_empty() {
             std::mem::swap(&mut bench.scribe.records, &mut part.records);
         }
         bench.keys.changes.observed = self.shared.has_trackers()
@@ -153,7 +153,7 @@ impl Core {
             can_block: false,
         };
         exec.run_tasks(batch, tasks, reply, ends, piece_nanos);
-        if batch.is_journaled || !bench.scribe.records.is_empty() {
+        if !batch.readers.is_empty() || !bench.scribe.records.is_empty() {
             std::mem::swap(&mut bench.scribe.records, &mut part.records);
         }
         self.shared.saving.post_changes(self.id, bench.keys.changes.count);

@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use slotwise_store::ShardId;
 
-use super::records::write_select;
-use super::{Chapter, Milestone};
+use super::chapter::ForReplicas;
+use super::{Chapter, Milestone, Passage, write_select};
 use crate::Shared;
 use crate::blocking::Waiter;
 use crate::client::ClientHandle;
@@ -76,8 +76,15 @@ fn send_all(shared: &Shared, letters: Letters) {
 impl Queue {
     /// Appends a round's chapter, and sends its letters when they may go.
     pub fn add(&mut self, shared: &Shared, chapter: Chapter, letters: Letters) {
-        if !chapter.is_empty() {
-            self.append(shared, &chapter);
+        if !chapter.for_aof.is_empty() {
+            self.append(shared, &chapter.for_aof);
+        }
+        let stream = &shared.primary.state;
+        match &chapter.for_replicas {
+            ForReplicas::Nothing => {}
+            ForReplicas::AsForAof => stream.lock().record(shared, &chapter.for_aof),
+            ForReplicas::Own(passage) => stream.lock().record(shared, passage),
+            ForReplicas::Relayed(relay) => stream.lock().relay(shared, relay),
         }
         if !chapter.waiters.is_empty() {
             self.await_sync(shared, chapter.waiters);
@@ -89,20 +96,20 @@ impl Queue {
         self.release(shared);
     }
 
-    fn append(&mut self, shared: &Shared, chapter: &Chapter) {
+    fn append(&mut self, shared: &Shared, passage: &Passage) {
         if self.untaken.is_empty() {
             shared.system.wake_keeper();
         }
         let Extract { bytes, milestones, end, .. } = &mut self.untaken;
         let before = bytes.len();
-        if let Some(db) = chapter.first_db.filter(|db| self.db != Some(*db)) {
+        if let Some(db) = passage.first_db.filter(|db| self.db != Some(*db)) {
             write_select(bytes, db);
         }
-        milestones.extend(chapter.milestones.iter().map(|(at, one)| (bytes.len() + at, *one)));
-        bytes.extend_from_slice(&chapter.bytes);
-        end.0 += (bytes.len() - before + chapter.milestones.len()) as u64;
-        self.db = chapter.last_db;
-        if chapter.milestones.iter().any(|(_, milestone)| *milestone == Milestone::Stop) {
+        milestones.extend(passage.milestones.iter().map(|(at, one)| (bytes.len() + at, *one)));
+        bytes.extend_from_slice(&passage.bytes);
+        end.0 += (bytes.len() - before + passage.milestones.len()) as u64;
+        self.db = passage.last_db;
+        if passage.milestones.iter().any(|(_, milestone)| *milestone == Milestone::Stop) {
             self.waiters.clear();
             // Some are synced already, and wait for replicas alone.
             let mut waiters: Vec<_> = shared.blocked.waiters.lock().values().cloned().collect();

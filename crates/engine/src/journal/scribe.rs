@@ -2,11 +2,13 @@
 
 use slotwise_commands::{Flags, Rewrite};
 use slotwise_resp::Argv;
+use slotwise_script::Propagation;
 use slotwise_store::KeyChange;
 
 use super::records::Place;
-use super::{Milestone, Records};
-use crate::exec::Exec;
+use super::{Chapter, Milestone, Records};
+use crate::exec::{Exec, Workbench};
+use crate::order::RoundNumber;
 use crate::registry::{Entry, Handler};
 
 #[derive(Default)]
@@ -17,8 +19,19 @@ pub(crate) struct Scribe {
     pub records: Records,
     /// As in [`Place`].
     pub unit: (u32, u32),
-    /// A script has asked that its writes be left out.
-    pub is_muted: bool,
+    pub round: Option<RoundNumber>,
+    /// Who reads the journal, and who of them a script has asked to leave out.
+    pub readers: Propagation,
+    pub left_out: Propagation,
+}
+
+impl Workbench {
+    #[inline]
+    pub fn journal_for(&mut self, readers: Propagation) {
+        self.scribe.readers = readers;
+        self.scribe.rewrite.is_wanted = !readers.is_empty();
+        self.keys.changes.journaled = !readers.is_empty();
+    }
 }
 
 impl Exec<'_> {
@@ -32,21 +45,26 @@ impl Exec<'_> {
     pub fn journal(&mut self, entry: &Entry, argv: Argv<'_>, changes: u64, succeeded: bool) {
         let log = &mut self.bench.keys.changes;
         let has_changed = std::mem::take(&mut log.has_uncounted) || changes != log.count;
+        let mut readers = self.bench.scribe.readers - self.bench.scribe.left_out;
         let is_due = match entry.handler {
             Some(Handler::Data(_)) => has_changed,
             // These change what is no key, such as a library of functions.
             Some(Handler::Exclusive(_)) => succeeded && entry.flags.contains(Flags::WRITE),
+            _ if entry.flags.contains(Flags::PUBSUB | Flags::MAY_REPLICATE) => {
+                readers.remove(Propagation::AOF);
+                succeeded
+            }
             // A script or a transaction is journaled as the commands that it ran.
             _ => has_changed && entry.flags.contains(Flags::WRITE) && entry.index.is_some(),
         };
         let (place, db) = (self.place(), self.caller.db);
-        let Scribe { rewrite, records, is_muted, .. } = &mut self.bench.scribe;
-        if is_due && !*is_muted {
+        let Scribe { rewrite, records, .. } = &mut self.bench.scribe;
+        if is_due && !readers.is_empty() {
             records.add_writer(self.caller.client);
             if rewrite.is_empty() {
-                records.add(place, db, argv);
+                records.add(place, db, readers, argv);
             }
-            rewrite.commands().for_each(|command| records.add(place, db, command));
+            rewrite.commands().for_each(|command| records.add(place, db, readers, command));
         }
         if !rewrite.is_empty() {
             rewrite.clear();
@@ -55,8 +73,30 @@ impl Exec<'_> {
 
     /// Journals the expiry or eviction of a key, or the expiry of some of its fields.
     pub fn journal_reclaim(&mut self, KeyChange { db, key, subkeys, .. }: KeyChange<'_>) {
-        let place = self.place();
-        self.bench.scribe.records.add_removal(place, db, key, subkeys);
+        let (place, readers) = (self.place(), self.bench.scribe.readers);
+        self.bench.scribe.records.add_removal(place, db, readers, key, subkeys);
+    }
+
+    /// Appends the round's records so far to the journal, if all earlier rounds are in it. Returns
+    /// whether it now has every change. The command holds all shards.
+    pub fn hand_in_records(&mut self) -> bool {
+        let (shared, Scribe { records, round, .. }) = (&self.core.shared, &mut self.bench.scribe);
+        // With one shard, each round is over before the next runs.
+        let Some(round) = *round else { return shared.map.shard_count() == 1 };
+        let mut stage = shared.stage.lock();
+        let is_next = stage.awaited() == round;
+        if is_next && !records.is_empty() {
+            stage.journal.add(shared, Chapter::of([&*records].into_iter(), None), Vec::new());
+            let writers = std::mem::take(&mut records.writers);
+            records.clear();
+            records.writers = writers;
+        }
+        is_next
+    }
+
+    /// Like [`Self::hand_in_records`], unless that would part a transaction.
+    pub fn settle_journal(&mut self) -> bool {
+        !self.bench.scribe.records.ends_in(self.bench.scribe.unit) && self.hand_in_records()
     }
 
     /// Puts `milestone` in the journal. The round must have a number, and hold all shards. A cut

@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use slotwise_commands::{Args, Result};
 use slotwise_resp::Reply;
+use slotwise_script::Propagation;
 use slotwise_store::UnixMillis;
 
 use super::Milestone;
 use crate::exec::Exec;
 use crate::registry::{Entry, Handler, declare};
 use crate::restrictions::Restriction;
-use crate::snapshot::Spool;
+use crate::snapshot::{RdbOptions, Spool};
 use crate::{Core, Shared};
 
 #[derive(Clone, Debug, Default)]
@@ -124,11 +125,12 @@ fn cut_base(exec: &mut Exec<'_>, _: &mut Args<'_>, _: &mut Reply) -> Result<()> 
         (aof.outcome, aof.spool) = (Some((number, outcome)), None);
         shared.system.wake_keeper();
     };
-    let format = if is_rdb { exec.rdb_format(true) } else { exec.plain_format() };
+    let options = RdbOptions { is_aof_base: true, ..RdbOptions::default() };
+    let format = if is_rdb { exec.rdb_format(options) } else { exec.plain_format() };
     let snapshot = exec.start_snapshot(format, on_end).expect("no other is running");
     aof.spool = Some(snapshot.spool());
     drop(aof);
-    if exec.bench.scribe.rewrite.is_wanted {
+    if exec.bench.scribe.readers.contains(Propagation::AOF) {
         exec.journal_milestone(Milestone::Cut(number));
     }
     let mut settings = (*exec.core.policy.settings).clone();

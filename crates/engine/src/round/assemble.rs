@@ -25,13 +25,11 @@ impl Core {
         let round = &self.rounds.in_flight[id.0];
         self.log_slow_pieces(&round.shared_batch, round.parts_run());
         let round = self.rounds.get(id);
-        if let Some(replaying) = round.replaying.take() {
-            replaying.finish(round.parts_run());
-        }
         let mut messages = round.sort_deliveries(own_core);
-        if let Some(number) = round.number {
+        if let Some(number) = round.shared_batch.number {
             messages.push((own_core, Body::Released(id)));
-            let chapter = Chapter::of(round.parts_run().map(|part| &part.records));
+            let relay = round.relay.take();
+            let chapter = Chapter::of(round.parts_run().map(|part| &part.records), relay);
             self.shared.stage.lock().submit(&self.shared, number, (chapter, messages));
         } else {
             messages.into_iter().for_each(|(core, body)| self.shared.send(core, body));
@@ -41,6 +39,9 @@ impl Core {
 
     pub(crate) fn assemble(&mut self, id: RoundId) {
         let mut round = self.rounds.in_flight.remove(id.0);
+        if let Some(replaying) = round.replaying.take() {
+            replaying.finish(round.parts_run());
+        }
         let (steps, runs) = (std::mem::take(&mut round.steps), std::mem::take(&mut round.runs));
         let (mut order, mut sum) = (0, 0);
         for (index, run) in runs.iter().enumerate() {

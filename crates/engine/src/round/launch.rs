@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
+use slotwise_commands::Flags;
+use slotwise_script::Propagation;
 use slotwise_store::ShardId;
 
-use super::{Batch, Part, Round, RoundId};
+use super::{Batch, Part, Round, RoundId, Task};
 use crate::ledger::COARSE_BYTES;
 use crate::message::{Body, Job};
 use crate::order::{Lane, Stamp};
+use crate::primary::Mode;
 use crate::{Core, Io};
 
 /// Up to this many tasks cost less to run on a docked shard than to hand to its owner.
@@ -34,10 +37,10 @@ impl Core {
     /// Gives the round its place in the order, and its time.
     fn stamp(&mut self, round: &mut Round) {
         let settings = &self.policy.settings;
-        round.batch.is_journaled = settings.appendonly && !round.batch.is_replay;
-        let pushes = round.may_push
-            || round.batch.is_journaled
-            || !settings.notify_keyspace_events.is_empty();
+        let (is_replay, is_relayed) = (round.batch.is_replay, round.relay.is_some());
+        let mut readers = Propagation::empty();
+        readers.set(Propagation::AOF, settings.appendonly && (!is_replay || is_relayed));
+        let pushes = round.may_push || is_relayed || !settings.notify_keyspace_events.is_empty();
         round.batch.may_evict = self.may_evict_in(round);
         let mut sequencer = self.shared.sequencer.lock();
         for connection in round.runs.iter().filter_map(|run| run.client) {
@@ -46,7 +49,14 @@ impl Core {
         round.borrowed.add_all(sequencer.claimed_with(&round.written));
         round.touched.add_all(round.borrowed);
         round.stamps.extend(round.touched.iter().map(|shard| (shard, sequencer.stamp(shard))));
-        round.number = (pushes || self.shared.has_trackers()).then(|| sequencer.number());
+        // Read under the lock, so that the history misses no round after the first that it has.
+        let mode = self.shared.primary.mode();
+        readers.set(Propagation::REPLICAS, mode == Mode::Recording && !is_replay);
+        round.awaits_stage = mode != Mode::Off && round.may_cut();
+        let is_numbered =
+            pushes || !readers.is_empty() || round.awaits_stage || self.shared.has_trackers();
+        (round.batch.readers, round.batch.number) =
+            (readers, is_numbered.then(|| sequencer.number()));
         // Read under the lock, so that time never runs backwards along the order.
         round.batch.now = self.shared.system.now();
         for connection in round.runs.iter().filter_map(|run| run.client) {
@@ -150,8 +160,13 @@ impl Core {
     pub(crate) fn lane_arrived(&mut self, id: RoundId, lane: Lane) {
         let round = self.rounds.get(id);
         round.lanes.push(lane);
-        if round.lanes.len() == round.borrowed.len() {
-            self.rounds.runnable.push_back(id);
+        if round.lanes.len() < round.borrowed.len() {
+            return;
+        }
+        let number = round.shared_batch.number.filter(|_| round.awaits_stage);
+        if number.is_none_or(|number| self.shared.stage.lock().is_next_or_tell(number, self.id, id))
+        {
+            self.rounds.let_run(id);
         }
     }
 
@@ -193,6 +208,14 @@ impl Core {
 }
 
 impl Round {
+    /// Whether it may cut a snapshot, which then needs its place in the history: it holds all
+    /// shards, for an operator or for the engine itself.
+    fn may_cut(&self) -> bool {
+        let may =
+            |task: &Task| task.entry.index.is_none() || task.entry.flags.contains(Flags::ADMIN);
+        self.borrowed.len() == self.parts.len() && self.loan.tasks.iter().any(may)
+    }
+
     /// Moves the batch to where parts can share it, or back.
     pub(super) fn swap_batch(&mut self) {
         let shared = Arc::get_mut(&mut self.shared_batch).expect("parts let go before they return");

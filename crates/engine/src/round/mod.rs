@@ -13,12 +13,14 @@ use std::sync::Arc;
 use slab::Slab;
 use slotwise_commands::Merge;
 use slotwise_resp::{ArgRange, Arguments, Mark, Reply};
+use slotwise_script::Propagation;
 use slotwise_store::{ShardId, Slot, SlotMap, UnixMillis};
 
 use crate::client::{Caller, Connection};
 use crate::journal::{Records, Replaying};
 use crate::message::Delivery;
 use crate::order::{Lane, RoundNumber, ShardSet, Stamp};
+use crate::primary::Relay;
 use crate::registry::Entry;
 
 /// A round with this many tasks takes no further client, so that its data stays in the cache.
@@ -36,7 +38,10 @@ pub(crate) struct Batch {
     pub arguments: Arguments,
     pub callers: Vec<Caller>,
     pub now: UnixMillis,
-    pub is_journaled: bool,
+    /// Its place in the ordered stage, if it passes that.
+    pub number: Option<RoundNumber>,
+    /// Those for whom its changes are journaled.
+    pub readers: Propagation,
     /// Whether its commands come from a journal.
     pub is_replay: bool,
     pub may_evict: bool,
@@ -154,9 +159,12 @@ pub(crate) struct Round {
     pub may_push: bool,
     pub is_upkeep: bool,
     pub replaying: Option<Box<Replaying>>,
+    /// For commands from a primary: what the history gains by them.
+    pub relay: Option<Relay>,
 
     stamps: Vec<(ShardId, Stamp)>,
-    number: Option<RoundNumber>,
+    /// Whether its loan runs only once all earlier rounds are in the journal.
+    awaits_stage: bool,
     lanes: Vec<Lane>,
     /// How many of its parts, and its loan, have yet to run.
     outstanding: usize,
@@ -237,7 +245,7 @@ impl Round {
         recycle(&mut self.written);
         self.stamps.clear();
         (self.tasks, self.touched, self.borrowed) = Default::default();
-        (self.may_push, self.is_upkeep, self.number) = Default::default();
+        (self.may_push, self.is_upkeep, self.relay) = Default::default();
     }
 }
 
@@ -293,6 +301,10 @@ impl Rounds {
             1..FULL_ROUND => self.open = Some(round),
             FULL_ROUND.. => self.sealed.push_back(round),
         }
+    }
+
+    pub fn let_run(&mut self, id: RoundId) {
+        self.runnable.push_back(id);
     }
 
     /// Has a round launched as it is.

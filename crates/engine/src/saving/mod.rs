@@ -18,7 +18,7 @@ use slotwise_store::{ShardId, SlotMap, UnixMillis};
 use crate::exec::Exec;
 use crate::registry::{Entry, Handler, declare};
 use crate::restrictions::Restriction;
-use crate::snapshot::{Snapshot, Spool};
+use crate::snapshot::{RdbOptions, Snapshot, Spool};
 use crate::{Core, Shared};
 
 /// How long save points rest after a failure.
@@ -130,9 +130,14 @@ impl Exec<'_> {
         move |snapshot| system.write_snapshot(snapshot, path, &settings)
     }
 
+    fn file_options(&mut self) -> RdbOptions {
+        RdbOptions { point: self.stream_point(), ..RdbOptions::default() }
+    }
+
     /// Returns `false` if a snapshot is running already.
     fn start_background_save(&mut self) -> bool {
-        let (changes, format) = (self.changes(), self.rdb_format(false));
+        let options = self.file_options();
+        let (changes, format) = (self.changes(), self.rdb_format(options));
         let on_end = move |shared: &Shared, outcome| shared.background_save_ended(changes, outcome);
         let Some(snapshot) = self.start_snapshot(format, on_end) else { return false };
         log::info!("Saving in the background");
@@ -147,9 +152,14 @@ impl Exec<'_> {
 
     /// Saves while every client waits, in place of a background save. Returns whether it worked.
     pub fn save(&mut self) -> bool {
+        let options = self.file_options();
+        self.save_with(options)
+    }
+
+    fn save_with(&mut self, options: RdbOptions) -> bool {
         self.core.shared.abandon_background_save();
         let (changes, format, writer) =
-            (self.changes(), self.rdb_format(false), self.file_writer());
+            (self.changes(), self.rdb_format(options), self.file_writer());
         let outcome = self.snapshot_now(format, writer);
         outcome
             .map(|size| self.core.shared.saved(changes, size))
@@ -162,7 +172,8 @@ impl Exec<'_> {
         self.core.shared.abandon_background_save();
         let is_loading = self.core.shared.is_loading();
         if !self.core.policy.settings.save.is_empty() && !is_loading {
-            self.save();
+            // The history does not have the running command yet.
+            self.save_with(RdbOptions::default());
         }
     }
 }

@@ -95,7 +95,7 @@ impl<'a, 'e> Run<'a, 'e> {
 
 impl Drop for Run<'_, '_> {
     fn drop(&mut self) {
-        self.exec.bench.scribe.is_muted = false;
+        self.exec.bench.scribe.left_out = Propagation::empty();
         if let Some(busy) = self.busy.take() {
             self.exec.core.shared.busy_scripts.remove(&busy);
         }
@@ -129,7 +129,7 @@ impl Host for Run<'_, '_> {
     }
 
     fn set_propagation(&mut self, propagation: Propagation) {
-        self.exec.bench.scribe.is_muted = !propagation.contains(Propagation::AOF);
+        self.exec.bench.scribe.left_out = !propagation;
     }
 
     fn log(&mut self, level: LogLevel, message: &[u8]) {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use slotwise_rdb::{Checksum, Compression, Version, write};
+use slotwise_replication::StreamPoint;
 use slotwise_store::{DbSize, Item};
 
 use crate::REDIS_VERSION;
@@ -32,6 +33,14 @@ pub(crate) trait Format: Send {
 /// Gives a key's idle seconds or its counter of uses, so that eviction goes on after a restart.
 type UsageReader = Arc<dyn Fn(Item<'_>) -> (Option<u64>, Option<u8>) + Send + Sync>;
 
+/// What an RDB says and holds, besides the keys.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct RdbOptions {
+    pub is_aof_base: bool,
+    /// Its place in the history, from which whoever loads it can resume.
+    pub point: Option<StreamPoint>,
+}
+
 struct Rdb {
     head: Vec<u8>,
     version: Version,
@@ -44,7 +53,7 @@ struct Rdb {
 
 impl Exec<'_> {
     /// RDB, for a snapshot of this instant. The command holds every shard.
-    pub fn rdb_format(&self, is_aof_base: bool) -> Box<dyn Format> {
+    pub fn rdb_format(&self, options: RdbOptions) -> Box<dyn Format> {
         let (keys, settings) = (&self.bench.keys, &self.core.policy.settings);
         let sizes: Vec<_> = (0..keys.dbs_in_use()).map(|db| Some(keys.size(db))).collect();
         let version = sizes.iter().flatten().map(Version::needed_for).max().unwrap_or_default();
@@ -54,7 +63,12 @@ impl Exec<'_> {
         write::aux(&mut head, "redis-bits", usize::BITS.to_string());
         write::aux(&mut head, "ctime", (keys.now().0 / 1000).to_string());
         write::aux(&mut head, "used-mem", self.used_memory().to_string());
-        write::aux(&mut head, "aof-base", if is_aof_base { "1" } else { "0" });
+        if let Some(StreamPoint { id, offset, db }) = options.point {
+            write::aux(&mut head, "repl-stream-db", db.to_string());
+            write::aux(&mut head, "repl-id", id.as_bytes());
+            write::aux(&mut head, "repl-offset", offset.to_string());
+        }
+        write::aux(&mut head, "aof-base", if options.is_aof_base { "1" } else { "0" });
         let catalog = &self.core.shared.catalog;
         catalog.for_each_library(|library| write::function(&mut head, library.source()));
         let compression = settings.rdbcompression.into();

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-pub(crate) use format::{Encoder, Format};
+pub(crate) use format::{Encoder, Format, RdbOptions};
 use parking_lot::Mutex;
 use slotwise_commands::{Args, Result};
 use slotwise_resp::Reply;
