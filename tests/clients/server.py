@@ -1,34 +1,90 @@
-"""Runs the binary that SLOTWISE names, on four shards and a private Unix socket."""
+"""Runs servers on loopback, each in a directory of its own, for as long as a test needs them."""
 
 import contextlib
+import dataclasses
 import os
 import socket
 import subprocess
 import tempfile
 import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
 
-PATIENCE_SECONDS = 20
+import redis
+
+ROOT = Path(__file__).resolve().parents[2]
+DEBIAN = ROOT / "target/debian"
+HOST = "127.0.0.1"
+PATIENCE_SECONDS = 60
+
+T = TypeVar("T")
+
+
+def wait_until(what: str, probe: Callable[[], T]) -> T:
+    """The first true value that `probe` gives."""
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not (found := probe()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"gave up waiting until {what}")
+        time.sleep(0.02)
+    return found
 
 
 @contextlib.contextmanager
-def running():
-    """Yields the socket's path once the server listens there."""
-    with tempfile.TemporaryDirectory() as directory:
-        path = os.path.join(directory, "socket")
-        flags = ["--port", "0", "--unixsocket", path, "--save", "", "--shards", "4"]
-        command = [os.environ["SLOTWISE"], *flags, "--loglevel", "warning"]
-        with subprocess.Popen(command, cwd=directory) as process:
-            try:
-                deadline = time.monotonic() + PATIENCE_SECONDS
-                while not listens(path):
-                    if process.poll() is not None or time.monotonic() > deadline:
-                        raise RuntimeError("the server did not start")
-                    time.sleep(0.01)
-                yield path
-            finally:
-                process.kill()
+def reserved_port() -> Iterator[int]:
+    """A port that the kernel gives to nobody else, while a server can still bind it."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind((HOST, 0))
+        yield holder.getsockname()[1]
 
 
-def listens(path):
-    with socket.socket(socket.AF_UNIX) as probe:
-        return probe.connect_ex(path) == 0
+@contextlib.contextmanager
+def background(command: Sequence[object], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
+    """Runs a program until the block ends."""
+    with subprocess.Popen([str(word) for word in command], **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def wait_for_port(process: subprocess.Popen[bytes], port: int) -> None:
+    def listens() -> bool:
+        if process.poll() is not None:
+            raise RuntimeError(f"{process.args!r} has exited")
+        with socket.socket() as probe:
+            return probe.connect_ex((HOST, port)) == 0
+
+    wait_until(f"port {port} is open", listens)
+
+
+@dataclasses.dataclass
+class Server:
+    port: int
+    directory: Path
+    process: subprocess.Popen[bytes]
+    clients: contextlib.ExitStack
+
+    @property
+    def url(self) -> str:
+        return f"redis://{HOST}:{self.port}"
+
+    def client(self, **options: Any) -> redis.Redis:
+        """It is closed with the server."""
+        options.setdefault("socket_timeout", PATIENCE_SECONDS)
+        return self.clients.enter_context(redis.Redis(HOST, self.port, **options))
+
+
+@contextlib.contextmanager
+def running(*flags: object, program: str = "SLOTWISE") -> Iterator[Server]:
+    """The server that the variable `program` names. slotwise gets four shards."""
+    with contextlib.ExitStack() as stack:
+        directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        port = stack.enter_context(reserved_port())
+        command = [os.environ[program], "--port", port, "--bind", HOST, "--logfile", "log"]
+        command += ["--shards", 4] if program == "SLOTWISE" else []
+        process = stack.enter_context(background([*command, *flags], cwd=directory))
+        wait_for_port(process, port)
+        yield Server(port, directory, process, stack)

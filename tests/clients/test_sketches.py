@@ -10,9 +10,7 @@ class Resp2(unittest.TestCase):
     protocol = 2
 
     def setUp(self):
-        path = self.enterContext(server.running())
-        client = redis.Redis(unix_socket_path=path, protocol=self.protocol)
-        self.addCleanup(client.close)
+        client = self.enterContext(server.running()).client(protocol=self.protocol)
         self.bf, self.cms = client.bf(), client.cms()
 
     def assert_info(self, info, fields):
