@@ -29,6 +29,7 @@ compat: $(MISSING_PEERS)
 # BENCH holds suites and flags, such as BENCH='strings --rows get'.
 bench: build $(MISSING_PEERS)
 	cargo build --release --locked -p slotwise-bench
+	cargo build --release --locked -p slotwise-runtime --example limit
 	target/release/slotwise-bench compare $(BENCH)
 
 $(PEERS)/redis/bin/redis-server:

@@ -1,5 +1,6 @@
 //! The command line: `compare` runs suites on servers that it starts; `load` loads a running one.
 
+mod chart;
 mod client;
 mod host;
 mod load;
@@ -8,10 +9,10 @@ mod report;
 mod server;
 mod suites;
 
-use std::cell::Cell;
 use std::net::SocketAddr;
 use std::num::{NonZeroU16, NonZeroU32, NonZeroU64};
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -48,15 +49,21 @@ struct Compare {
     /// Turns for each server in a row
     #[arg(long, default_value = "5")]
     turns: NonZeroU16,
-    /// Shards, and CPUs shared with the load, in the rows that have several
-    #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u16).range(2..))]
-    shards: u16,
+    /// Shards, and CPUs shared with the load, in the rows that have several [default: every CPU]
+    #[arg(long, value_parser = clap::value_parser!(u16).range(2..))]
+    shards: Option<u16>,
     /// Servers listen on loopback, on the first free ports from this one up
     #[arg(long, default_value = "7160")]
     port: NonZeroU16,
     /// The slotwise binary
     #[arg(long, value_name = "PATH", default_value = "target/release/slotwise")]
     slotwise: PathBuf,
+    /// The server that parses nothing, which shows what the sockets allow
+    #[arg(long, value_name = "PATH", default_value = "target/release/examples/limit")]
+    limit: PathBuf,
+    /// Where the `strings` suite draws its chart
+    #[arg(long, value_name = "PATH", default_value = "target/performance.svg")]
+    chart: PathBuf,
     /// Another slotwise binary, for `--servers slotwise,baseline`
     #[arg(long, value_name = "PATH")]
     baseline: Option<PathBuf>,
@@ -71,25 +78,29 @@ struct Compare {
 impl Compare {
     fn program(&self, kind: Kind) -> Result<Program> {
         let path = match kind {
-            Kind::Slotwise => Some(&self.slotwise),
+            Kind::Slotwise | Kind::Plain => Some(&self.slotwise),
+            Kind::Limit => Some(&self.limit),
             Kind::Baseline => self.baseline.as_ref(),
-            Kind::Redis => self.redis.as_ref(),
-            Kind::Valkey => self.valkey.as_ref(),
+            Kind::Redis | Kind::ThreadedRedis => self.redis.as_ref(),
+            Kind::Valkey | Kind::ThreadedValkey => self.valkey.as_ref(),
         };
         let flag = kind.name().to_lowercase();
         let path = path.with_context(|| format!("give --{flag}, or leave it out of --servers"))?;
-        Ok(Program { kind, path: std::path::absolute(path)?, first_port: self.port.get() })
+        let (path, first_port) = (std::path::absolute(path)?, self.port.get());
+        Ok(Program { kind, path, first_port, flags: Vec::new() })
     }
 
     fn run(self) -> Result<()> {
         let programs = self.servers.iter().map(|&kind| self.program(kind));
         let bench = Bench {
             programs: programs.collect::<Result<_>>()?,
+            limit: self.program(Kind::Limit)?,
+            chart: self.chart,
             filters: self.rows,
             turn: Duration::from_millis(self.turn_ms.get().into()),
             turns: self.turns.get().into(),
-            shards: self.shards.into(),
-            matched_a_row: Cell::new(false),
+            shards: self.shards.map_or(host::allowed_cpus()?.len().max(2), usize::from),
+            matched_a_row: Rc::default(),
         };
         for program in &bench.programs {
             println!("- {}: {}", program.kind.name(), program.version()?);

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use crate::host::Placement;
 use crate::load::{Load, Outcome};
 use crate::report::{self, Figures, Table, Target};
-use crate::server::Server;
+use crate::server::{Kind, Program, Server};
 use crate::suites::Bench;
 
 /// How servers are started and what they are given, untimed.
@@ -49,12 +49,15 @@ impl Fixture {
     }
 
     pub fn start(&self, bench: &Bench) -> Result<Vec<Server>> {
-        let servers = bench.programs.iter().map(|program| {
-            let server = program.start(&self.placement, self.flags)?;
+        let start = |program: &Program| self.prepare(program.start(&self.placement, self.flags)?);
+        bench.programs.iter().map(start).collect()
+    }
+
+    pub fn prepare(&self, server: Server) -> Result<Server> {
+        if server.kind != Kind::Limit {
             take_steps(&server, &self.steps).with_context(|| server.blame())?;
-            Ok(server)
-        });
-        servers.collect()
+        }
+        Ok(server)
     }
 }
 
@@ -66,8 +69,8 @@ fn take_steps(server: &Server, steps: &[Step]) -> Result<()> {
     })
 }
 
-struct Turn {
-    outcome: Outcome,
+pub struct Turn {
+    pub outcome: Outcome,
     server_cpu: Duration,
 }
 
@@ -80,7 +83,7 @@ impl Row {
     }
 
     /// Each server's turns, after a shorter one to warm it up.
-    fn turns(&self, bench: &Bench, servers: &[Server]) -> Result<Vec<Vec<Turn>>> {
+    pub fn turns(&self, bench: &Bench, servers: &[Server]) -> Result<Vec<Vec<Turn>>> {
         let mut turns: Vec<Vec<Turn>> = servers.iter().map(|_| Vec::new()).collect();
         for round in 0..=bench.turns {
             for index in (0..servers.len()).map(|index| (index + round) % servers.len()) {
@@ -96,11 +99,15 @@ impl Row {
     }
 }
 
-/// A table of throughput, and the ratios in it.
+/// A table of throughput, and what is in it.
 pub struct Standings {
     table: Table,
     ratios: Vec<f64>,
-    servers: usize,
+    columns: usize,
+    /// Each row's name and rates.
+    pub rates: Vec<(String, Figures)>,
+    /// Those of the last row, which still run.
+    pub servers: Vec<Server>,
 }
 
 impl Standings {
@@ -108,28 +115,42 @@ impl Standings {
         if self.ratios.len() > 1 {
             let name = format!("Geometric mean of {}", self.ratios.len());
             let cells = target.ratio_cells(Some(report::geometric_mean(&self.ratios)));
-            self.table.row(&name, vec![String::new(); self.servers].into_iter().chain(cells));
+            self.table.row(&name, vec![String::new(); self.columns].into_iter().chain(cells));
         }
     }
 }
 
+/// Each server's median of a figure, over its turns.
+pub fn medians(bench: &Bench, turns: &[Vec<Turn>], figure: impl Fn(&Turn) -> f64) -> Figures {
+    bench.figures(turns.iter().map(|turns| report::median(turns.iter().map(&figure))))
+}
+
 /// Measures and prints those of `rows` that were asked for.
-pub fn run(bench: &Bench, title: &'static str, mut rows: Vec<Row>) -> Result<Standings> {
+pub fn run(bench: &Bench, title: &'static str, rows: Vec<Row>) -> Result<Standings> {
+    run_with(bench, title, rows, |fixture| fixture.start(bench))
+}
+
+/// Like [`run`], where `start` gives a server for each of the programs.
+pub fn run_with(
+    bench: &Bench,
+    title: &'static str,
+    mut rows: Vec<Row>,
+    start: impl Fn(&Fixture) -> Result<Vec<Server>>,
+) -> Result<Standings> {
     let count = bench.programs.len();
     let mut table = bench
         .table(title)
         .ratio_columns()
         .columns(["CPU µs/op", "p50 µs", "p99 µs"], 8 * count - 3)
         .columns(["Spread", "Load"], 4);
-    let mut ratios = Vec::new();
+    let (mut ratios, mut all_rates, mut servers) = (Vec::new(), Vec::new(), Vec::new());
     rows.retain(|row| bench.wants(&row.name));
     for group in rows.chunk_by(|a, b| a.fixture == b.fixture) {
-        let servers = group[0].fixture.start(bench).with_context(|| group[0].name.clone())?;
+        servers.clear();
+        servers = start(&group[0].fixture).with_context(|| group[0].name.clone())?;
         for row in group {
             let turns = row.turns(bench, &servers).with_context(|| row.name.clone())?;
-            let medians = |figure: fn(&Turn) -> f64| {
-                bench.figures(turns.iter().map(|turns| report::median(turns.iter().map(figure))))
-            };
+            let medians = |figure: fn(&Turn) -> f64| medians(bench, &turns, figure);
             let rates = medians(|turn| turn.outcome.per_second());
             let ratio = rates.ratio(f64::max);
             let details = [
@@ -145,9 +166,10 @@ pub fn run(bench: &Bench, title: &'static str, mut rows: Vec<Row>) -> Result<Sta
             let cells = rates.cells().chain(row.target.ratio_cells(ratio));
             table.row(&row.name, cells.chain(details.iter().map(Figures::joined)).chain(doubts));
             ratios.extend(ratio);
+            all_rates.push((row.name.clone(), rates));
         }
     }
-    Ok(Standings { table, ratios, servers: count })
+    Ok(Standings { table, ratios, columns: count, rates: all_rates, servers })
 }
 
 /// How far a typical turn's rate is from the median rate.

@@ -12,6 +12,11 @@ impl Figures {
         self.0.iter().find(|figure| figure.0 == kind).map(|figure| figure.1)
     }
 
+    /// The higher of its figures, with threads for I/O and without.
+    pub fn best_of(&self, kind: Kind) -> Option<f64> {
+        [kind].into_iter().chain(kind.threaded()).filter_map(|kind| self.of(kind)).reduce(f64::max)
+    }
+
     /// slotwise's figure over that of the peer that `best` picks.
     pub fn ratio(&self, best: fn(f64, f64) -> f64) -> Option<f64> {
         let peers = self.0.iter().filter(|figure| figure.0.is_peer()).map(|figure| figure.1);
@@ -33,15 +38,17 @@ pub enum Target {
     AtLeast(f64),
     AtMost(f64),
     Under(f64),
+    None,
 }
 
 impl Target {
     /// The target, and whether `figure` meets it.
     pub fn verdict(self, figure: Option<f64>) -> String {
-        let met = figure.map(|figure| match self {
-            Self::AtLeast(bound) => figure >= bound,
-            Self::AtMost(bound) => figure <= bound,
-            Self::Under(bound) => figure < bound,
+        let met = figure.and_then(|figure| match self {
+            Self::AtLeast(bound) => Some(figure >= bound),
+            Self::AtMost(bound) => Some(figure <= bound),
+            Self::Under(bound) => Some(figure < bound),
+            Self::None => None,
         });
         format!("{self}{}", met.map_or("", |met| if met { " met" } else { " MISSED" }))
     }
@@ -58,6 +65,7 @@ impl fmt::Display for Target {
             Self::AtLeast(bound) => write!(f, "≥ {bound}"),
             Self::AtMost(bound) => write!(f, "≤ {bound}"),
             Self::Under(bound) => write!(f, "< {bound}"),
+            Self::None => Ok(()),
         }
     }
 }

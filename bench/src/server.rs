@@ -14,7 +14,7 @@ use tempfile::NamedTempFile;
 
 use crate::client::{Client, SILENCE_LIMIT};
 use crate::host::{self, Placement};
-use crate::load::{Load, Outcome};
+use crate::load::{Load, Outcome, Stop};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Kind {
@@ -23,6 +23,17 @@ pub enum Kind {
     Baseline,
     Redis,
     Valkey,
+    /// With a thread for I/O on each CPU.
+    #[value(skip)]
+    ThreadedRedis,
+    #[value(skip)]
+    ThreadedValkey,
+    /// slotwise without the feature whose cost is measured.
+    #[value(skip)]
+    Plain,
+    /// slotwise's sockets alone.
+    #[value(skip)]
+    Limit,
 }
 
 impl Kind {
@@ -32,23 +43,48 @@ impl Kind {
             Self::Baseline => "baseline",
             Self::Redis => "Redis",
             Self::Valkey => "Valkey",
+            Self::ThreadedRedis => "Redis, threads",
+            Self::ThreadedValkey => "Valkey, threads",
+            Self::Plain => "without",
+            Self::Limit => "limit",
         }
     }
 
+    /// Whether ratios are taken to it.
     pub fn is_peer(self) -> bool {
-        matches!(self, Self::Redis | Self::Valkey)
+        !matches!(self, Self::Slotwise | Self::Baseline)
+    }
+
+    pub fn is_slotwise(self) -> bool {
+        matches!(self, Self::Slotwise | Self::Baseline | Self::Plain)
+    }
+
+    pub fn threaded(self) -> Option<Self> {
+        match self {
+            Self::Redis => Some(Self::ThreadedRedis),
+            Self::Valkey => Some(Self::ThreadedValkey),
+            _ => None,
+        }
     }
 }
 
 /// A server that can be started.
+#[derive(Clone)]
 pub struct Program {
     pub kind: Kind,
     pub path: PathBuf,
     /// It listens on the first free port from this one up.
     pub first_port: u16,
+    pub flags: Vec<String>,
 }
 
 impl Program {
+    /// The same binary under another name, with more flags.
+    pub fn variant(&self, kind: Kind, flags: &[&str]) -> Self {
+        let flags = self.flags.iter().cloned().chain(flags.iter().map(|&flag| flag.into()));
+        Self { kind, flags: flags.collect(), ..self.clone() }
+    }
+
     pub fn version(&self) -> Result<String> {
         let output = Command::new(&self.path).arg("--version").output();
         let output = output.with_context(|| format!("running {}", self.path.display()))?;
@@ -63,12 +99,12 @@ impl Program {
         let log = NamedTempFile::new()?;
         let mut command = Command::new(&self.path);
         command.args(["--bind", "127.0.0.1", "--port", &address.port().to_string(), "--save", ""]);
-        if !self.kind.is_peer() {
+        if self.kind.is_slotwise() {
             command.args(["--shards", &placement.server_cpus.len().to_string()]);
         }
         // Redis loads any dump.rdb that it finds, even with saving off.
         let directory = tempfile::tempdir()?;
-        command.current_dir(&directory).args(flags).stdin(Stdio::null());
+        command.current_dir(&directory).args(&self.flags).args(flags).stdin(Stdio::null());
         command.stdout(File::try_clone(log.as_file())?).stderr(File::try_clone(log.as_file())?);
         #[allow(unsafe_code)]
         // SAFETY: the hook makes one system call, and neither allocates nor takes a lock.
@@ -76,8 +112,9 @@ impl Program {
             command.pre_exec(|| Ok(set_pdeathsig(Signal::SIGKILL)?));
         }
         let child = host::pinned(&placement.server_cpus, || Ok(command.spawn()?))?;
-        let placement = placement.clone();
-        let mut server = Server { kind: self.kind, address, placement, child, log, directory };
+        let (placement, others, stops) = (placement.clone(), Vec::new(), Vec::new());
+        let mut server =
+            Server { kind: self.kind, address, placement, child, log, directory, others, stops };
         server.await_start().with_context(|| server.blame())?;
         Ok(server)
     }
@@ -90,6 +127,10 @@ pub struct Server {
     child: Child,
     log: NamedTempFile,
     directory: tempfile::TempDir,
+    /// Other processes that count as a part of it.
+    pub others: Vec<Server>,
+    /// If there are any, loads go there instead, with those numbers.
+    pub stops: Vec<Stop>,
 }
 
 impl Server {
@@ -118,12 +159,19 @@ impl Server {
         format!("{}, whose log ends:\n    {end}", self.kind.name())
     }
 
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
     pub fn client(&self) -> Result<Client> {
         Client::connect(self.address)
     }
 
     pub fn run(&self, load: &Load, duration: Duration) -> Result<Outcome> {
-        load.run(self.address, &self.placement, duration)
+        match self.stops.is_empty() {
+            true => load.run(self.address, &self.placement, duration),
+            false => load.run_at(&self.stops, &self.placement, duration),
+        }
     }
 
     /// Runs a load that has a limit to its end.
@@ -132,7 +180,8 @@ impl Server {
     }
 
     pub fn cpu_time(&self) -> Result<Duration> {
-        host::process_cpu_time(self.child.id())
+        let others = self.others.iter().map(Self::cpu_time);
+        others.chain([host::process_cpu_time(self.child.id())]).sum()
     }
 
     pub fn directory(&self) -> &Path {

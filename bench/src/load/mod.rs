@@ -33,6 +33,13 @@ pub struct Load {
     pub audience: Option<Audience>,
 }
 
+/// Where some of a load's connections go, and the numbers that they use.
+#[derive(Clone)]
+pub struct Stop {
+    pub address: SocketAddr,
+    pub numbers: Numbers,
+}
+
 /// Subscribers, each of which must receive one message for every operation.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Audience {
@@ -76,6 +83,16 @@ impl Load {
         placement: &Placement,
         duration: Duration,
     ) -> Result<Outcome> {
+        self.run_at(&[Stop { address, numbers: self.numbers.clone() }], placement, duration)
+    }
+
+    /// Like [`Self::run`], with the connections dealt out among `stops`.
+    pub fn run_at(
+        &self,
+        stops: &[Stop],
+        placement: &Placement,
+        duration: Duration,
+    ) -> Result<Outcome> {
         // Subscribers must know how much was published, so they share one thread with publishers.
         let threads = if self.audience.is_some() { 1 } else { placement.load_threads };
         let threads = threads.min(self.connections);
@@ -88,7 +105,10 @@ impl Load {
                         rate: self.rate.map(|rate| rate / threads as f64),
                         ..self.clone()
                     };
-                    scope.spawn(move || worker::run(share, address, placement, duration))
+                    let mut stops = stops.to_vec();
+                    let first = index * self.connections / threads % stops.len();
+                    stops.rotate_left(first);
+                    scope.spawn(move || worker::run(&share, stops, placement, duration))
                 })
                 .collect();
             let mut total = Outcome::new();

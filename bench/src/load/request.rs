@@ -4,6 +4,7 @@
 //! fixed width, so a [`Batch`] of them never changes length and a new batch costs only its digits.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
@@ -19,6 +20,8 @@ static VALUE: [u8; MAX_VALUE] = [b'v'; MAX_VALUE];
 pub enum Numbers {
     Uniform(Range<u32>),
     CountingFrom(u32),
+    /// These in turn, from that index on.
+    Cycling(Arc<[u32]>, usize),
 }
 
 impl Numbers {
@@ -26,6 +29,10 @@ impl Numbers {
         match self {
             Self::Uniform(range) => rng.u32(range.clone()),
             Self::CountingFrom(next) => std::mem::replace(next, *next + 1),
+            Self::Cycling(numbers, next) => {
+                *next = if *next + 1 < numbers.len() { *next + 1 } else { 0 };
+                numbers[*next]
+            }
         }
     }
 }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use super::framer::Framer;
 use super::request::Batch;
 use super::ring::Ring;
-use super::{Load, Outcome};
+use super::{Load, Numbers, Outcome, Stop};
 use crate::client::SILENCE_LIMIT;
 use crate::host::{self, Placement};
 
@@ -21,14 +21,19 @@ struct Connection {
 }
 
 pub fn run(
-    mut load: Load,
-    address: SocketAddr,
+    load: &Load,
+    mut stops: Vec<Stop>,
     place: &Placement,
     duration: Duration,
 ) -> Result<Outcome> {
     host::pin(&place.load_cpus)?;
-    let mut ring = open(&load, address)?;
+    let mut ring = open(load, &stops)?;
     let mut rng = fastrand::Rng::new();
+    for stop in &mut stops {
+        if let Numbers::Cycling(numbers, next) = &mut stop.numbers {
+            *next = rng.usize(..numbers.len());
+        }
+    }
     let mut outcome = Outcome::new();
     let depth = load.pipeline as u64;
     let interval = load.rate.map(|rate| Duration::from_secs_f64(depth as f64 / rate));
@@ -50,8 +55,9 @@ pub fn run(
             && let Some(index) = idle.pop_front()
         {
             let connection = &mut connections[index];
+            let stop = index % stops.len();
             ring.send(index, |batch| {
-                batch.patch(&mut load.numbers, &mut rng);
+                batch.patch(&mut stops[stop].numbers, &mut rng);
                 connection.awaited = batch.commands();
             });
             // On a schedule, time spent waiting for a free connection counts as latency.
@@ -99,14 +105,14 @@ pub fn run(
 }
 
 /// Connects the senders, then any subscribers. Each has been answered once before the clock starts.
-fn open(load: &Load, address: SocketAddr) -> Result<Ring> {
+fn open(load: &Load, stops: &[Stop]) -> Result<Ring> {
     let mut sockets = Vec::new();
-    for _ in 0..load.connections {
-        sockets.push(connect(address, "PING")?);
+    for stop in stops.iter().cycle().take(load.connections) {
+        sockets.push(connect(stop.address, "PING")?);
     }
     if let Some(audience) = &load.audience {
         for _ in 0..audience.subscribers {
-            sockets.push(connect(address, &format!("SUBSCRIBE {}", audience.channel))?);
+            sockets.push(connect(stops[0].address, &format!("SUBSCRIBE {}", audience.channel))?);
         }
     }
     let batches = (0..load.connections).map(|_| Batch::new(&load.template, load.pipeline));

@@ -78,6 +78,11 @@ pub fn run(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
+pub fn bytes_per_string(server: &Server) -> Result<f64> {
+    let [string, ..] = rows();
+    bytes_per_item(server, &string)
+}
+
 fn bytes_per_item(server: &Server, row: &Row) -> Result<f64> {
     let empty = server.resident_bytes()?;
     let (mut written, mut sum) = (0, 0.0);

@@ -70,7 +70,7 @@ fn compare(bench: &Bench, placement: &Placement, trace: Trace, table: &mut Table
                 scores.extend([Score { target, ..lru }, Score { target, ..lfu }, exact]);
             }
             // It has Redis's policies.
-            Kind::Valkey => {}
+            _ => {}
         }
     }
     for score in scores {

@@ -2,22 +2,26 @@
 
 mod aof;
 mod atomic;
+mod cluster;
 mod density;
 mod evict;
 mod freeing;
+mod latency;
 mod persist;
 mod strings;
 mod trace;
 mod types;
 
 use std::cell::Cell;
+use std::path::PathBuf;
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 
 use crate::host::Placement;
 use crate::report::{Figures, Table};
-use crate::server::{Program, Server};
+use crate::server::{Kind, Program, Server};
 
 /// The usual key, of 16 bytes, and a command that gives it the usual value.
 const KEY: &str = "key:0000########";
@@ -28,8 +32,10 @@ const MEMBERS: u32 = 1_000_000;
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
 pub enum Suite {
-    /// GET and SET at each depth, on one shard and several; idle CPU
+    /// GET and SET at each depth, on one shard and several; the sockets' limit; idle CPU
     Strings,
+    /// The slowest GETs and SETs at half of Redis's peak rate
+    Latency,
     /// Hashes, lists, sets, sorted sets, streams, HyperLogLog and large values
     Types,
     /// Scripts, transactions, MGET and PUBLISH
@@ -44,12 +50,16 @@ pub enum Suite {
     Freeing,
     /// SET with the append-only file, synced each second and always
     Aof,
+    /// A load that routes by slot, and the cost of cluster mode
+    Cluster,
 }
 
 impl Suite {
     pub fn run(self, bench: &Bench) -> Result<()> {
         match self {
             Self::Strings => strings::run(bench),
+            Self::Latency => latency::run(bench),
+            Self::Cluster => cluster::run(bench),
             Self::Types => types::run(bench),
             Self::Atomic => atomic::run(bench),
             Self::Density => density::run(bench),
@@ -62,18 +72,33 @@ impl Suite {
 }
 
 /// What the user chose to compare, and how patiently.
+#[derive(Clone)]
 pub struct Bench {
     pub programs: Vec<Program>,
+    pub limit: Program,
+    pub chart: PathBuf,
     /// A row is wanted if its name has all the words of any of these.
     pub filters: Vec<String>,
     pub turn: Duration,
     pub turns: usize,
     /// Shards and CPUs, in the rows that have several.
     pub shards: usize,
-    pub matched_a_row: Cell<bool>,
+    pub matched_a_row: Rc<Cell<bool>>,
 }
 
 impl Bench {
+    /// slotwise with these flags, beside itself without them.
+    pub fn against_itself(&self, flags: &[&str]) -> Self {
+        let both = |program: &Program| {
+            [program.variant(Kind::Slotwise, flags), program.variant(Kind::Plain, &[])]
+        };
+        Self { programs: self.slotwise().into_iter().flat_map(both).collect(), ..self.clone() }
+    }
+
+    pub fn slotwise(&self) -> Option<&Program> {
+        self.programs.iter().find(|program| program.kind == Kind::Slotwise)
+    }
+
     pub fn wants(&self, name: &str) -> bool {
         let wanted = self.filters.is_empty() || self.filters.iter().any(|f| has_words(name, f));
         self.matched_a_row.update(|matched| matched || wanted);

@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::{Bench, KEY, KEYS, SET};
+use crate::chart;
 use crate::host::Placement;
 use crate::load::Load;
-use crate::race::{self, Fixture, Step};
+use crate::race::{self, Fixture, Row, Step};
 use crate::report::Target;
-use crate::server::{Kind, Server};
+use crate::server::{Kind, Program, Server};
 
 /// Connections and pipeline depth.
 const SHAPES: [(usize, usize); 4] = [(1, 1), (50, 1), (50, 16), (50, 64)];
@@ -21,20 +22,52 @@ pub fn fixture(placement: &Placement) -> Result<Fixture> {
 
 pub fn run(bench: &Bench) -> Result<()> {
     let (apart, sharing) = (Placement::apart()?, Placement::sharing(bench.shards)?);
-    let mut rows = Vec::new();
-    for (placement, targets) in [(&apart, [0.95, 1.0, 1.5, 2.0]), (&sharing, [0.8, 0.8, 1.2, 1.8])]
-    {
-        let fixture = fixture(placement)?;
-        for (command, template) in [("GET", &*format!("GET {KEY}")), ("SET", SET)] {
-            for ((connections, pipeline), target) in SHAPES.into_iter().zip(targets) {
-                let name = format!("{command} {} c{connections} p{pipeline}", placement.label());
-                let load = Load { connections, pipeline, ..Load::uniform(template, KEYS)? };
-                rows.push(fixture.row(&name, load, target));
-            }
-        }
+    let get = format!("GET {KEY}");
+    let both = |placement, targets: [f64; 4]| -> Result<Vec<Row>> {
+        let targets = targets.map(Target::AtLeast);
+        let mut all = rows("GET", &get, placement, targets)?;
+        all.extend(rows("SET", SET, placement, targets)?);
+        Ok(all)
+    };
+    let title = "Strings on one shard: operations a second";
+    let mut rates = race::run(bench, title, both(&apart, [1.0, 1.1, 2.0, 3.0])?)?.rates;
+    let title = "Strings on several shards: operations a second";
+    rates.extend(
+        race::run(&with_io_threads(bench), title, both(&sharing, [0.9, 0.9, 1.4, 2.4])?)?.rates,
+    );
+    if !rates.is_empty() {
+        chart::draw(&bench.chart, "Operations a second", &rates)?;
     }
-    race::run(bench, "Strings: operations a second", rows)?;
+
+    if let Some(slotwise) = bench.slotwise() {
+        let pair = Bench { programs: vec![slotwise.clone(), bench.limit.clone()], ..bench.clone() };
+        let title = "GET beside the same sockets with a constant reply: operations a second";
+        race::run(&pair, title, rows("limit", &get, &apart, [Target::None; 4])?)?;
+    }
     idle(bench, &sharing)
+}
+
+fn rows(
+    name: &str,
+    template: &str,
+    placement: &Placement,
+    targets: [Target; 4],
+) -> Result<Vec<Row>> {
+    let fixture = fixture(placement)?;
+    let row = |((connections, pipeline), target)| {
+        let name = format!("{name} {} c{connections} p{pipeline}", placement.label());
+        let load = Load { connections, pipeline, ..Load::uniform(template, KEYS)? };
+        Ok(Row { target, ..fixture.row(&name, load, 0.0) })
+    };
+    SHAPES.into_iter().zip(targets).map(row).collect()
+}
+
+/// Adds each peer once more, with threads for I/O, so that a ratio is to whichever suits it better.
+fn with_io_threads(bench: &Bench) -> Bench {
+    let flags = ["--io-threads", &bench.shards.to_string()];
+    let threaded = |program: &Program| Some(program.variant(program.kind.threaded()?, &flags));
+    let programs = bench.programs.iter().cloned().chain(bench.programs.iter().filter_map(threaded));
+    Bench { programs: programs.collect(), ..bench.clone() }
 }
 
 fn idle(bench: &Bench, placement: &Placement) -> Result<()> {
