@@ -45,6 +45,7 @@ impl Core {
     fn plan_next_chore(&mut self) {
         let chore = self.stop_chore().or_else(|| self.load_chore()).or_else(|| self.walk_chore());
         let chore = chore.or_else(|| self.base_chore());
+        let chore = chore.or_else(|| self.bus_chore());
         match chore.map_or_else(|| self.save_chore(), Ok) {
             Ok(entry) => {
                 self.chores.in_flight = true;

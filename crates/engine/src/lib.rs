@@ -46,6 +46,7 @@ mod tracking;
 mod transaction;
 
 pub use client::Connection;
+pub use cluster::{BusHost, BusWork, bus_port};
 pub use commands::command_page;
 pub use journal::{AofStatus, BaseOrder, Extract, Kept, Milestone, Position, Replay, ReplayError};
 pub use loading::{LoadError, Loader, Source};

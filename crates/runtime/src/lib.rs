@@ -2,6 +2,7 @@
 
 mod allocator;
 mod aof;
+mod bus;
 mod cgroup;
 mod control;
 mod descriptors;

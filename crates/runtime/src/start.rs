@@ -38,6 +38,7 @@ pub fn serve(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError
     allocator::start_purging();
     fit_clients(&mut settings, placements.len())?;
     let listeners: &[Listener] = listen(&settings)?.leak();
+    let node = crate::bus::Node::prepare(&mut settings)?;
 
     let cannot_start =
         |error: io::Error| format!("cannot start: {error}; check the process's limits");
@@ -60,6 +61,7 @@ pub fn serve(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError
     process.keeper.get_or_init(|| keeper);
     let is_from_aof = shared.settings().appendonly;
     let load = if is_from_aof { aof.clone().prepare() } else { load::prepare(&shared) }?;
+    let _bus = node.map(|node| node.start(&shared)).transpose()?;
     // The first core accepts, so it starts last.
     for (index, placement) in placements.into_iter().enumerate().rev() {
         let listeners = if index == 0 { listeners } else { &[] };

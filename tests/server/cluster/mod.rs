@@ -1,1 +1,15 @@
-//! Nodes of a cluster.
+//! Nodes of a cluster: membership, failover, and what they keep on disk.
+
+mod membership;
+
+use slotwise_testkit::cluster::{Cluster, Node};
+
+use crate::PROGRAM;
+
+fn node(flags: &[&str]) -> Node {
+    Node::start(PROGRAM, &[&["--shards", "2"], flags].concat())
+}
+
+fn cluster(primaries: usize, replicas: usize, flags: &[&str]) -> Cluster {
+    Cluster::form((0..primaries + replicas).map(|_| node(flags)).collect(), primaries)
+}

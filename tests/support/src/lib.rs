@@ -2,6 +2,7 @@
 //! so that a fault in their reading of the protocol cannot hide itself.
 
 mod client;
+pub mod cluster;
 pub mod comparison;
 mod contents;
 pub mod generator;

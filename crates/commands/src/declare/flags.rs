@@ -83,6 +83,7 @@ pub struct Group {
 impl Group {
     pub const BITMAP: Self = Self::new("bitmap", Category::BITMAP);
     pub const BLOOM: Self = Self::new("bf", Category::BLOOM);
+    pub const CLUSTER: Self = Self::new("cluster", Category::empty());
     pub const CMS: Self = Self::new("cms", Category::CMS);
     pub const CONNECTION: Self = Self::new("connection", Category::CONNECTION);
     pub const GENERIC: Self = Self::new("generic", Category::KEYSPACE);

@@ -1,5 +1,163 @@
 //! This node as a member of a cluster.
+//!
+//! The bus's state is behind one lock, which commands and the runtime's bus thread take in turn.
+//! Whatever it then asks of this node is brought about behind the gate (`duties`).
 
-use crate::registry::Declaration;
+mod admin;
+mod duties;
+mod messages;
+mod options;
+mod report;
 
-pub(crate) const COMMANDS: &[Declaration] = &[];
+use std::io;
+use std::sync::Arc;
+
+use duties::Duties;
+use messages::Inbox;
+pub use options::bus_port;
+use parking_lot::Mutex;
+pub(crate) use report::{is_enabled, mode};
+use slotwise_cluster::{Action, Bus, Replication, Revision, Topology};
+use slotwise_commands::prelude::*;
+use slotwise_config::Settings;
+use slotwise_store::UnixMillis;
+
+use crate::Shared;
+use crate::registry::{Declaration, Handler};
+
+pub(crate) const FAMILY: Family<Handler> =
+    Family { group: Group::CLUSTER, commands: &[&[CLUSTER], admin::COMMANDS, report::COMMANDS] };
+
+const CLUSTER: Declaration =
+    Declaration::container("cluster").docs("3.0.0", "", "Shows and changes the cluster.");
+
+pub(crate) const DISABLED: Error = Error::new("ERR This instance has cluster support disabled");
+
+/// What a member needs from the runtime.
+pub trait BusHost: Send + Sync {
+    /// Replaces nodes.conf in one step, and syncs it.
+    fn save(&self, text: &str) -> io::Result<()>;
+
+    /// There is something for [`Shared::take_bus_work`]. This must not block.
+    fn wake(&self);
+}
+
+/// What the bus wants done. If it `needs_saving`, [`Shared::save_nodes`] comes first.
+pub struct BusWork {
+    pub needs_saving: bool,
+    pub actions: Vec<Action>,
+}
+
+pub(crate) struct Membership {
+    state: Mutex<State>,
+    host: Box<dyn BusHost>,
+    /// Whether the last save failed. It is held while one is under way, and taken before `state`.
+    save_failed: Mutex<bool>,
+    inbox: Mutex<Inbox>,
+    /// The wall clock less the steady one. A step of the wall clock must not look like silence.
+    clock_offset: i64,
+}
+
+struct State {
+    bus: Bus,
+    settings: Arc<Settings>,
+    /// What was last asked for, and as of when.
+    duties: Duties,
+    revision: Revision,
+    /// Whether the pause that the bus wants has taken effect.
+    is_paused: bool,
+    has_loaded: bool,
+}
+
+impl Shared {
+    /// Makes this server a node: the one that was `saved` in nodes.conf, or a new one.
+    pub fn join_cluster(&self, saved: Option<Topology>, seed: u64, host: Box<dyn BusHost>) {
+        let (settings, now) = (self.settings(), self.system.now());
+        let bus = Bus::new(options::of(&settings), saved, seed, now);
+        log::info!("This is cluster node {}", bus.topology().my_id);
+        let state = State {
+            duties: Duties::of(&bus, &settings),
+            revision: bus.revision(),
+            bus,
+            settings,
+            is_paused: false,
+            has_loaded: false,
+        };
+        self.change_policy(|policy| policy.view = Some(Arc::new(state.duties.view.clone())));
+        self.membership.get_or_init(|| Membership {
+            state: Mutex::new(state),
+            host,
+            save_failed: Mutex::new(false),
+            inbox: Mutex::default(),
+            clock_offset: now.0 - self.steady_millis(),
+        });
+    }
+
+    fn steady_millis(&self) -> i64 {
+        (self.system.nanos() / 1_000_000) as i64
+    }
+
+    fn member(&self) -> &Membership {
+        self.membership.get().expect("this server is a node")
+    }
+
+    /// Lets `work` use the bus, which has been brought up to date, and acts on what it changed.
+    pub fn with_bus<T>(&self, work: impl FnOnce(&mut Bus) -> T) -> T {
+        self.with_state(|state| {
+            let outcome = work(&mut state.bus);
+            if state.refresh_duties() {
+                self.decree(|exec| exec.do_duties());
+            }
+            if !state.has_loaded && !self.is_loading() {
+                state.has_loaded = true;
+                self.decree(|exec| exec.adopt_loaded_slots());
+            }
+            outcome
+        })
+    }
+
+    fn with_state<T>(&self, work: impl FnOnce(&mut State) -> T) -> T {
+        let member = self.member();
+        let mut state = member.state.lock();
+        let now = UnixMillis(member.clock_offset + self.steady_millis());
+        let replication = Replication { is_paused: state.is_paused, ..self.replication() };
+        state.bus.observe(now, replication);
+        let settings = self.settings();
+        if !Arc::ptr_eq(&settings, &state.settings) {
+            state.bus.configure(options::of(&settings));
+            state.settings = settings;
+        }
+        let before = state.revision;
+        let outcome = work(&mut state);
+        if state.bus.has_actions() || state.bus.revision() != before {
+            member.host.wake();
+        }
+        outcome
+    }
+
+    fn replication(&self) -> Replication {
+        Replication::default()
+    }
+
+    pub fn take_bus_work(&self) -> BusWork {
+        let bus = &mut self.member().state.lock().bus;
+        BusWork { needs_saving: bus.is_unsaved(), actions: bus.take_actions() }
+    }
+
+    /// Writes nodes.conf if it is out of date, or `always`. It waits for the disk.
+    pub fn save_nodes(&self, always: bool) -> io::Result<()> {
+        let member = self.member();
+        let mut has_failed = member.save_failed.lock();
+        let conf = self.with_state(|it| (always || it.bus.is_unsaved()).then(|| it.bus.conf()));
+        let Some((revision, text)) = conf else { return Ok(()) };
+        let outcome = member.host.save(&text);
+        match (&outcome, std::mem::replace(&mut *has_failed, outcome.is_err())) {
+            (Ok(()), true) => log::info!("The cluster's configuration is saved again"),
+            (Err(error), false) => log::warn!(
+                "Cannot save the cluster's configuration: {error}; this node casts no vote until it can"
+            ),
+            _ => {}
+        }
+        outcome.map(|()| self.with_state(|state| state.bus.saved(revision)))
+    }
+}

@@ -71,6 +71,7 @@ const RESETSTAT: Declaration = declare("config|resetstat", 2, Handler::Alone(res
 
 fn reset_stats(exec: &mut Exec<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
     exec.core.shared.stats.iter().for_each(|stats| stats.reset());
+    exec.core.shared.reset_bus_statistics();
     exec.core.shared.eviction.reset_statistics();
     exec.core.shared.saving.status.lock().saves = 0;
     exec.bench.keys.shards_mut().for_each(|shard| shard.stats = ShardStats::default());

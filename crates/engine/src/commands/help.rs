@@ -2,6 +2,7 @@
 
 use slotwise_commands::prelude::*;
 
+use crate::cluster;
 use crate::exec::Local;
 use crate::registry::{Declaration, Entry, Handler, REGISTRY, declare};
 
@@ -16,6 +17,9 @@ pub(crate) fn help_for(container: &Entry) -> Declaration {
 
 fn help(local: &mut Local<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
     let name = local.entry.name.trim_end_matches("|help");
+    if name == "cluster" && !cluster::is_enabled(local.settings()) {
+        return Err(cluster::DISABLED);
+    }
     let subcommands = REGISTRY.find(name.as_bytes()).map_or(&[][..], |entry| &entry.subcommands);
     reply.array(1 + 2 * subcommands.len());
     reply.simple(name.to_uppercase() + " <subcommand> [<arg> [value] [opt] ...]. Subcommands are:");

@@ -12,7 +12,7 @@ use crate::registry::{Declaration, ExecFn, Handler, declare};
 
 impl Exec<'_> {
     /// Sends a message on a channel or shard channel, and returns how many will get it.
-    pub(super) fn publish(&mut self, kind: Kind, channel: &[u8], message: &[u8]) -> usize {
+    pub(crate) fn publish(&mut self, kind: Kind, channel: &[u8], message: &[u8]) -> usize {
         let (audience, mut receivers) = (self.core.shared.audience.read(), 0);
         let limit = self.core.policy.settings.client_output_buffer_limit.pubsub.hard;
         let mut send = |topic: &Topic, elements: &[&[u8]]| {
@@ -61,7 +61,9 @@ impl Core {
 }
 
 fn publish(exec: &mut Exec<'_>, kind: Kind, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
-    reply.count(exec.publish(kind, args.bytes()?, args.bytes()?));
+    let (channel, message) = (args.bytes()?, args.bytes()?);
+    exec.core.shared.publish_on_bus(kind, channel, message);
+    reply.count(exec.publish(kind, channel, message));
     Ok(())
 }
 

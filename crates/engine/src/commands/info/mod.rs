@@ -63,7 +63,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("Modules", |_, _| {}),
     ("Commandstats", activity::commands),
     ("Errorstats", activity::errors),
-    ("Cluster", |_, report| report.field("cluster_enabled", 0)),
+    ("Cluster", state::cluster),
     ("Keyspace", state::keyspace),
 ];
 /// The sections that are shown only when they are asked for.

@@ -1,5 +1,6 @@
 //! The sections of INFO that say how things are.
 
+use slotwise_cluster::Bus;
 use slotwise_store::UnixMillis;
 
 use super::Report;
@@ -14,7 +15,7 @@ pub(super) fn server(exec: &Exec<'_>, report: &mut Report) {
     let uptime = UnixMillis(micros / 1000).since(shared.started_at) / 1000;
     report.field("redis_version", REDIS_VERSION);
     report.field("slotwise_version", VERSION);
-    report.field("redis_mode", "standalone");
+    report.field("redis_mode", crate::cluster::mode(&exec.core.policy.settings));
     report.field("os", &identity.os);
     report.field("arch_bits", usize::BITS);
     report.field("multiplexing_api", "io_uring");
@@ -43,6 +44,7 @@ pub(super) fn clients(exec: &Exec<'_>, report: &mut Report) {
     let waiters = exec.core.shared.blocked.waiters.lock();
     let timed = waiters.values().filter(|waiter| waiter.block.deadline != UnixMillis::NEVER);
     report.field("connected_clients", statuses.len());
+    report.field("cluster_connections", exec.core.shared.bus_figure(Bus::link_count));
     report.field("maxclients", exec.core.policy.settings.maxclients);
     report.field("client_recent_max_input_buffer", largest(|status| status.buffered_input));
     report.field("client_recent_max_output_buffer", largest(|status| status.unsent_output));
@@ -99,6 +101,7 @@ pub(super) fn memory(exec: &Exec<'_>, report: &mut Report) {
     // All of `used_memory` counts towards `maxmemory`.
     report.field("mem_not_counted_for_evict", 0);
     report.field("mem_clients_normal", statuses(exec).iter().map(Status::memory).sum::<usize>());
+    report.field("mem_cluster_links", exec.core.shared.bus_figure(Bus::link_memory));
     report.field("mem_allocator", "jemalloc");
     report.field("active_defrag_running", exec.core.shared.defrag.effort());
     report.field("lazyfree_pending_objects", usage.objects_to_free);
@@ -114,6 +117,11 @@ pub(super) fn memory(exec: &Exec<'_>, report: &mut Report) {
 pub(super) fn replication(_: &Exec<'_>, report: &mut Report) {
     report.field("role", "master");
     report.field("connected_slaves", 0);
+}
+
+pub(super) fn cluster(exec: &Exec<'_>, report: &mut Report) {
+    let is_enabled = crate::cluster::is_enabled(&exec.core.policy.settings);
+    report.field("cluster_enabled", u8::from(is_enabled));
 }
 
 pub(super) fn keyspace(exec: &Exec<'_>, report: &mut Report) {

@@ -1,0 +1,102 @@
+//! What the cluster asks of this node: which slots to serve, whom to follow, whether to pause.
+//! They change together behind the gate, so no command sees a new role with the old slots.
+
+use std::collections::BTreeMap;
+
+use slotwise_cluster::{Bus, Node, NodeId, Opening, SlotSet};
+use slotwise_config::Settings;
+use slotwise_store::Slot;
+
+use super::{State, options};
+use crate::exec::Exec;
+use crate::slots::{Endpoint, NodeRef, View};
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Duties {
+    pub view: View,
+    pauses_writes: bool,
+}
+
+impl Duties {
+    pub fn of(bus: &Bus, settings: &Settings) -> Self {
+        let topology = bus.topology();
+        let endpoint = |node: &Node| Endpoint {
+            host: node.endpoint(options::endpoint_kind(settings)).into(),
+            port: node.address.port,
+            tls_port: node.address.tls_port,
+        };
+        let mut view = View::new(endpoint(topology.myself()));
+        let mut added = BTreeMap::from([(topology.my_id, NodeRef::MYSELF)]);
+        let mut refer = |view: &mut View, id: NodeId| {
+            *added.entry(id).or_insert_with(|| view.add_node(endpoint(&topology[id])))
+        };
+        for node in topology.voters() {
+            let owner = refer(&mut view, node.id);
+            node.slots.iter().for_each(|number| view.assign(slot(number), owner));
+        }
+        for (number, opening) in &topology.open_slots {
+            match *opening {
+                Opening::ImportingFrom(_) => view.set_importing(slot(*number)),
+                Opening::MigratingTo(node) => {
+                    let to = refer(&mut view, node);
+                    view.set_migrating(slot(*number), to);
+                }
+            }
+        }
+        view.primary = topology.primary_of(topology.myself()).map(|it| refer(&mut view, it.id));
+        view.is_up = topology.is_up;
+        Self { view, pauses_writes: bus.pauses_writes() }
+    }
+}
+
+pub(super) fn slot(number: u16) -> Slot {
+    Slot::new(number.into()).expect("the bus knows only real slots")
+}
+
+impl State {
+    /// Says whether they have changed.
+    pub(super) fn refresh_duties(&mut self) -> bool {
+        let pauses_writes = self.bus.pauses_writes();
+        if self.revision == self.bus.revision() && self.duties.pauses_writes == pauses_writes {
+            return false;
+        }
+        self.revision = self.bus.revision();
+        self.is_paused &= pauses_writes;
+        let duties = Duties::of(&self.bus, &self.settings);
+        std::mem::replace(&mut self.duties, duties) != self.duties
+    }
+}
+
+/// These need the gate.
+impl Exec<'_> {
+    pub(super) fn do_duties(&mut self) {
+        let duties = self.core.shared.with_state(|state| {
+            state.refresh_duties();
+            state.duties.clone()
+        });
+        if duties.view.primary.is_none() {
+            self.drop_lost_slots(&duties.view);
+        }
+        self.core.shared.publish_view(duties.view);
+        self.adopt_view();
+    }
+
+    /// The keys of a slot that another node has won are stale.
+    fn drop_lost_slots(&mut self, new: &View) {
+        let Some(old) = self.core.policy.view.clone() else { return };
+        let is_lost = |slot: &Slot| {
+            old.owner(*slot) == Some(NodeRef::MYSELF)
+                && new.owner(*slot).is_some_and(|owner| owner != NodeRef::MYSELF)
+        };
+        Slot::all().filter(is_lost).for_each(|slot| self.drop_slot(slot));
+    }
+
+    pub(super) fn adopt_loaded_slots(&mut self) {
+        if self.holds_keys() {
+            let occupied = Slot::all().filter(|slot| self.keys_in_slot(*slot) > 0);
+            let occupied: SlotSet = occupied.map(|slot| slot.index() as u16).collect();
+            self.core.shared.with_state(|state| state.bus.adopt(&occupied));
+            self.do_duties();
+        }
+    }
+}
