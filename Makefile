@@ -21,7 +21,7 @@ test:
 lint:
 	cargo fmt --all --check
 	cargo clippy --workspace --all-targets --locked -- -D warnings
-	cargo clippy --workspace --test compat --locked -- -D warnings
+	cargo clippy --workspace --test compat --test soak --locked -- -D warnings
 
 compat: $(MISSING_PEERS)
 	cargo test --workspace --locked --test compat

@@ -92,10 +92,20 @@ pub fn proportional_bytes(pid: u32) -> Result<f64> {
     Ok(own + others.flatten().sum::<f64>())
 }
 
+/// The most that has been resident.
+pub fn peak_bytes(pid: u32) -> Result<f64> {
+    Ok(proc_field(pid, "status", "VmHWM:")? * 1024.0)
+}
+
 fn rollup_bytes(pid: u32, field: &str) -> Result<f64> {
-    let rollup = std::fs::read_to_string(format!("/proc/{pid}/smaps_rollup"))?;
-    let kib = rollup.lines().find_map(|line| line.strip_prefix(field)?.strip_suffix("kB"));
-    Ok(kib.context("a field is missing from smaps_rollup")?.trim().parse::<f64>()? * 1024.0)
+    Ok(proc_field(pid, "smaps_rollup", field)? * 1024.0)
+}
+
+/// The number after `field` in one of the kernel's files about a process.
+pub fn proc_field(pid: u32, file: &str, field: &str) -> Result<f64> {
+    let text = std::fs::read_to_string(format!("/proc/{pid}/{file}"))?;
+    let number = text.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().next());
+    Ok(number.with_context(|| format!("{file} has no {field}"))?.parse()?)
 }
 
 pub fn raise_descriptor_limit() -> Result<()> {

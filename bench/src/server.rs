@@ -192,6 +192,10 @@ impl Server {
         host::proportional_bytes(self.child.id())
     }
 
+    pub fn peak_bytes(&self) -> Result<f64> {
+        host::peak_bytes(self.child.id())
+    }
+
     pub fn resident_bytes(&self) -> Result<f64> {
         host::resident_bytes(self.child.id())
     }

@@ -8,6 +8,7 @@ mod evict;
 mod freeing;
 mod latency;
 mod persist;
+mod sizes;
 mod strings;
 mod trace;
 mod types;
@@ -52,6 +53,8 @@ pub enum Suite {
     Aof,
     /// A load that routes by slot, and the cost of cluster mode
     Cluster,
+    /// Time and memory at ten times the usual sizes
+    Sizes,
 }
 
 impl Suite {
@@ -60,6 +63,7 @@ impl Suite {
             Self::Strings => strings::run(bench),
             Self::Latency => latency::run(bench),
             Self::Cluster => cluster::run(bench),
+            Self::Sizes => sizes::run(bench),
             Self::Types => types::run(bench),
             Self::Atomic => atomic::run(bench),
             Self::Density => density::run(bench),
