@@ -19,6 +19,8 @@ pub struct Context<'a> {
     /// False in a transaction or script, where a blocking command answers at once.
     pub can_block: bool,
     pub in_script: bool,
+    /// For a command with movable keys: whether its user may read keys that it does not name.
+    pub reads_any_key: bool,
 }
 
 /// What a blocked command waits for. If the deadline passes first, its reply is a null array.

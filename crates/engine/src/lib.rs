@@ -45,6 +45,7 @@ mod system;
 mod tracking;
 mod transaction;
 
+pub use acl::Access;
 pub use client::Connection;
 pub use cluster::{BusHost, BusWork, bus_port};
 pub use commands::command_page;

@@ -116,9 +116,18 @@ impl Entry {
         categories
     }
 
+    /// The first word of its name.
+    pub(crate) fn container(&self) -> &'static str {
+        self.name.split('|').next().unwrap_or(self.name)
+    }
+
     /// Its name without that of its container.
     pub(crate) fn own_name(&self) -> &'static str {
         self.name.rsplit('|').next().unwrap_or(self.name)
+    }
+
+    pub(crate) fn with_subcommands(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(&self.subcommands)
     }
 
     pub(crate) fn subcommand(&self, name: &[u8]) -> Option<&Self> {
@@ -126,17 +135,20 @@ impl Entry {
     }
 }
 
-/// No command has a longer name.
+/// Only a renamed command has a longer name.
 const MAX_NAME_LEN: usize = 32;
 /// How much of a request is quoted in the error for an unknown command.
 const MAX_QUOTED_LEN: usize = 128;
 
+#[derive(Clone)]
 pub(crate) struct Registry {
     by_name: HashMap<&'static [u8], &'static Entry>,
     /// The commands that are not subcommands, by name.
     pub commands: &'static [Entry],
     /// How many commands and subcommands there are.
     pub len: usize,
+    /// Whether `rename-command` has changed or removed a name.
+    pub is_renamed: bool,
 }
 
 pub(crate) static REGISTRY: LazyLock<Registry> = LazyLock::new(Registry::new);
@@ -173,13 +185,33 @@ impl Registry {
         }
         let commands = &*commands.leak();
         let by_name = commands.iter().map(|entry| (entry.name.as_bytes(), entry)).collect();
-        Self { by_name, commands, len: indices.start }
+        Self { by_name, commands, len: indices.start, is_renamed: false }
+    }
+
+    /// Has a command answer to another name, or if that is empty, to none. Both are in lower case.
+    pub(crate) fn rename(&mut self, from: &[u8], to: &[u8]) {
+        if let Some(entry) = self.by_name.remove(from).filter(|_| !to.is_empty()) {
+            self.by_name.insert(to.to_vec().leak(), entry);
+        }
+        self.is_renamed = true;
+    }
+
+    /// The commands that answer to some name, in the order of their own names.
+    pub(crate) fn offered(&self) -> Vec<&'static Entry> {
+        let mut offered: Vec<_> = self.by_name.values().copied().collect();
+        offered.sort_unstable_by_key(|entry| entry.name);
+        offered
+    }
+
+    #[cold]
+    fn find_long(&self, name: &[u8]) -> Option<&'static Entry> {
+        self.by_name.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|it| *it.1)
     }
 
     /// The command or container of this name, in any case.
     pub(crate) fn find(&self, name: &[u8]) -> Option<&'static Entry> {
         let mut buffer = [0; MAX_NAME_LEN];
-        let lower = buffer.get_mut(..name.len())?;
+        let Some(lower) = buffer.get_mut(..name.len()) else { return self.find_long(name) };
         lower.iter_mut().zip(name).for_each(|(to, from)| *to = from.to_ascii_lowercase());
         self.by_name.get(&*lower).copied()
     }
@@ -193,7 +225,7 @@ impl Registry {
 
     /// Every command, each followed by its subcommands.
     pub(crate) fn with_subcommands(&self) -> impl Iterator<Item = &'static Entry> {
-        self.commands.iter().flat_map(|entry| std::iter::once(entry).chain(&entry.subcommands))
+        self.commands.iter().flat_map(Entry::with_subcommands)
     }
 
     /// The command or subcommand that a request names. Its arity is not checked.
@@ -209,7 +241,7 @@ impl Registry {
 impl Entry {
     /// Redis's `unknown subcommand` error, for a container or for one of its subcommands.
     pub(crate) fn subcommand_error(&self, detail: &str, given: &[u8]) -> Error {
-        let container = self.name.split('|').next().unwrap_or_default().to_uppercase();
+        let container = self.container().to_uppercase();
         Error::concat(&[
             format!("ERR unknown subcommand {detail}'").as_bytes(),
             quoted(given, MAX_QUOTED_LEN),

@@ -10,6 +10,7 @@ use slotwise_config::Settings;
 use slotwise_script::Catalog;
 use slotwise_store::{ShardId, SlotMap, UnixMillis};
 
+use crate::acl::{DenialLog, Users};
 use crate::blocking::BlockedClients;
 use crate::client::{Card, ClientId};
 use crate::eviction::{Eviction, MemoryLimits};
@@ -23,6 +24,7 @@ use crate::order::{Decrees, Dock, GateQueue, Sequencer, Stage};
 use crate::primary::Primary;
 use crate::pubsub::Audience;
 use crate::rates::Samples;
+use crate::registry::{REGISTRY, Registry};
 use crate::restrictions::Restrictions;
 use crate::saving::Saving;
 use crate::scripting::{self, BusyScripts};
@@ -37,6 +39,9 @@ use crate::{Message, System};
 #[derive(Clone)]
 pub(crate) struct Policy {
     pub settings: Arc<Settings>,
+    pub users: Arc<Users>,
+    /// The commands under the names that clients and scripts use, after `rename-command`.
+    pub commands: &'static Registry,
     /// Until when CLIENT PAUSE holds back writes, and until when everything.
     pub writes_paused_until: UnixMillis,
     pub all_paused_until: UnixMillis,
@@ -78,6 +83,7 @@ pub struct Shared {
     pub(crate) started_at: UnixMillis,
     pub(crate) primary: CachePadded<Primary>,
     pub(crate) aof: Mutex<Aof>,
+    pub(crate) denials: Mutex<DenialLog>,
     pub(crate) slowlog: Mutex<SlowLog>,
     pub(crate) stats: Vec<CachePadded<Stats>>,
 }
@@ -93,10 +99,13 @@ impl Shared {
     /// The state of a server with so many shards, at least one.
     pub fn new(settings: Settings, shards: usize, system: Arc<dyn System>) -> Arc<Self> {
         let map = SlotMap::new(shards);
+        let catalog = scripting::new_catalog(&settings);
         let policy = Policy {
             memory_limits: MemoryLimits::of(&settings, &*system),
             hotkeys: None,
             view: View::at_start(&settings),
+            users: Arc::new(Users::new(&settings)),
+            commands: &REGISTRY,
             settings: Arc::new(settings),
             writes_paused_until: UnixMillis(0),
             all_paused_until: UnixMillis(0),
@@ -119,7 +128,7 @@ impl Shared {
             decrees: Mutex::default(),
             slots: Slots::default(),
             busy_scripts: BusyScripts::default(),
-            catalog: scripting::new_catalog(),
+            catalog,
             sequencer: Mutex::new(Sequencer::new(map)).into(),
             stage: CachePadded::default(),
             docks: map.shards().map(|shard| Dock::new(shard).into()).collect(),
@@ -131,6 +140,7 @@ impl Shared {
             samples: CachePadded::default(),
             defrag: DefragBoard::new(shards).into(),
             aof: Mutex::default(),
+            denials: Mutex::default(),
             slowlog: Mutex::default(),
             stats: map.shards().map(|_| Stats::default().into()).collect(),
         })

@@ -50,7 +50,17 @@ pub trait System: Send + Sync {
     /// then ends it.
     fn write_snapshot(&self, snapshot: Snapshot, path: PathBuf, settings: &Settings);
 
-    /// Opens a file for DEBUG RELOAD, which reads it on a serving core.
+    /// Replaces a file in one step, for ACL SAVE.
+    fn replace_file(&self, _path: &Path, _text: &[u8]) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    /// The absolute path of a directory, for CONFIG SET `dir`, or why there is none.
+    fn find_directory(&self, path: &Path) -> Result<PathBuf, String> {
+        Ok(path.into())
+    }
+
+    /// Opens a file for DEBUG RELOAD or ACL LOAD, which read it on a serving core.
     fn open(&self, path: &Path) -> io::Result<Box<dyn Read>>;
 
     fn identity(&self) -> &Identity;

@@ -1,4 +1,4 @@
-//! Settings files.
+//! Settings files and ACL files.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -20,18 +20,24 @@ impl Files for Disk {
     }
 }
 
-/// Replaces the file in one step, so that a crash leaves the old text or the new.
 pub(crate) fn rewrite_settings(file: &Path, settings: &Settings) -> io::Result<()> {
-    let directory = file.parent().unwrap_or(Path::new("/"));
-    let mut new = tempfile::NamedTempFile::new_in(directory)?;
     let old = match fs::read(file) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-        old => {
-            new.as_file().set_permissions(fs::metadata(file)?.permissions())?;
-            old?
-        }
+        old => old?,
     };
-    new.write_all(&settings.rewrite(&old))?;
+    replace(file, &settings.rewrite(&old))
+}
+
+/// Replaces the file in one step, so that a crash leaves the old text or the new. It keeps its
+/// permissions, and a link to it stays a link. A new file is for its owner alone.
+pub(crate) fn replace(file: &Path, text: &[u8]) -> io::Result<()> {
+    let file = &file.canonicalize().unwrap_or_else(|_| file.into());
+    let directory = file.parent().unwrap_or(Path::new("/"));
+    let mut new = tempfile::NamedTempFile::new_in(directory)?;
+    if let Ok(old) = fs::metadata(file) {
+        new.as_file().set_permissions(old.permissions())?;
+    }
+    new.write_all(text)?;
     new.as_file().sync_all()?;
     new.persist(file)?;
     File::open(directory)?.sync_all()

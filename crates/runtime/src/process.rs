@@ -79,6 +79,14 @@ impl System for Process {
         snapshot_file::write(&self.control, snapshot, path, settings);
     }
 
+    fn replace_file(&self, path: &Path, text: &[u8]) -> io::Result<()> {
+        files::replace(path, text)
+    }
+
+    fn find_directory(&self, path: &Path) -> Result<PathBuf, String> {
+        path.canonicalize().map_err(|error| error.to_string())
+    }
+
     fn open(&self, path: &Path) -> io::Result<Box<dyn Read>> {
         Ok(Box::new(File::open(path)?))
     }

@@ -8,7 +8,7 @@ use glommio::{LocalExecutorBuilder, Placement};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 use slotwise_config::{Accepted, Settings};
-use slotwise_engine::{Core, REDIS_VERSION, STACK_SIZE, Shared, VERSION};
+use slotwise_engine::{Access, Core, REDIS_VERSION, STACK_SIZE, Shared, VERSION};
 use slotwise_store::ShardId;
 
 use crate::aof::Aof;
@@ -32,6 +32,7 @@ pub fn serve(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError
             format!("cannot work in {}: {error}; check `dir`", settings.dir.display())
         })?;
     logger::start(&settings)?;
+    let access = Access::load(&settings, |path| fs::File::open(path))?;
     // glommio panics where io_uring is missing, so find that out first.
     io_uring::IoUring::new(1).map_err(explain_ring_error)?;
     let placements = placement::place_shards(&settings)?;
@@ -57,6 +58,7 @@ pub fn serve(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError
     let (shards, pidfile) =
         (placements.len(), settings.pidfile.as_deref().map(|file| settings.dir.join(file)));
     let shared = Shared::new(settings, shards, process.clone());
+    shared.control_access(access);
     let (aof, keeper) = Aof::start(shared.clone(), process.clone()).map_err(cannot_start)?;
     process.keeper.get_or_init(|| keeper);
     let is_from_aof = shared.settings().appendonly;

@@ -52,7 +52,7 @@ const SORT_RO: Command = Command::new("sort_ro", -2, |cx, args| sort(cx, args, f
 
 fn sort(cx: &mut Context, args: &mut Args, may_store: bool) -> Result<()> {
     let key = args.key()?;
-    let mut options = Options::parse(args, may_store)?;
+    let mut options = Options::parse(args, may_store, cx.reads_any_key)?;
     let mut elements = Arguments::default();
     if let Some(source) = cx.keys.lookup(key) {
         // A set's own order differs from server to server, and must not reach stored data.

@@ -21,7 +21,7 @@ pub(super) struct Options<'a> {
 
 impl<'a> Options<'a> {
     /// Reads what follows the key.
-    pub(super) fn parse(args: &mut Args<'a>, may_store: bool) -> Result<Self> {
+    pub(super) fn parse(args: &mut Args<'a>, may_store: bool, reads_any_key: bool) -> Result<Self> {
         let mut options = Self::default();
         while let Some(word) = args.keyword() {
             match word.as_str() {
@@ -34,9 +34,13 @@ impl<'a> Options<'a> {
                 }
                 "BY" => {
                     let pattern = Pattern::new(args.bytes()?);
+                    if pattern.names_keys() && !reads_any_key {
+                        return Err(denied("BY"));
+                    }
                     options.unsorted |= !pattern.names_keys();
                     options.by = Some(pattern);
                 }
+                "GET" if !reads_any_key && args.peek().is_some() => return Err(denied("GET")),
                 "GET" => options.gets.push(Pattern::new(args.bytes()?)),
                 "STORE" if may_store => options.store = Some(args.key()?),
                 _ => return Err(Error::SYNTAX),
@@ -50,6 +54,12 @@ impl<'a> Options<'a> {
         let start = self.offset.min(len);
         start..start + self.count.unwrap_or(len).min(len - start)
     }
+}
+
+fn denied(option: &str) -> Error {
+    Error::text(format_args!(
+        "ERR {option} option of SORT denied due to insufficient ACL permissions."
+    ))
 }
 
 /// Each option of a whole command that takes an operand, with that operand's index.

@@ -10,6 +10,7 @@ use slotwise_resp::{Arguments, parse_i64};
 use slotwise_store::{Item, UnixMillis};
 
 use super::{Ticket, Waiter};
+use crate::acl::Scene;
 use crate::client::ClientId;
 use crate::exec::{Exec, Workbench};
 use crate::key_table::KeyTable;
@@ -167,7 +168,9 @@ impl Exec<'_> {
         self.act_for(waiter.caller, &mut reply);
         let earlier = self.deliveries.len();
         let served = shared.blocked.settle(&waiter, || {
-            again = self.run(waiter.entry, argv, &mut reply, true);
+            if self.is_allowed(waiter.entry, argv, Scene::TopLevel, &mut reply) {
+                again = self.run(waiter.entry, argv, &mut reply, true);
+            }
             again.is_none()
         });
         if served {

@@ -1,5 +1,6 @@
 //! What other cores can see of a client. Its own core updates the card before it sends replies.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use parking_lot::Mutex;
@@ -7,6 +8,7 @@ use slotwise_store::UnixMillis;
 
 use super::{Caller, Client, ClientHandle};
 use crate::Peer;
+use crate::acl::DEFAULT_NAME;
 use crate::registry::Entry;
 use crate::tracking::Mode;
 
@@ -28,6 +30,14 @@ pub(crate) struct Labels {
     pub name: Vec<u8>,
     pub library_name: Vec<u8>,
     pub library_version: Vec<u8>,
+    /// Whom it has logged in as. Unlike the status, this is never behind.
+    pub user: Option<Arc<[u8]>>,
+}
+
+impl Labels {
+    pub fn user(&self) -> &[u8] {
+        self.user.as_deref().unwrap_or(DEFAULT_NAME)
+    }
 }
 
 #[derive(Clone, Copy, Default)]

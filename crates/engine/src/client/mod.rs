@@ -17,6 +17,7 @@ use slotwise_store::{ShardId, UnixMillis};
 
 use crate::blocking::Waiting;
 use crate::eviction::ClientShare;
+use crate::message::Body;
 use crate::order::{Claim, GateTurn};
 use crate::registry::Entry;
 use crate::{Core, Io, Peer, SocketId};
@@ -117,7 +118,7 @@ impl Core {
         let (settings, now) = (self.policy.settings.clone(), self.shared.system.now());
         let connection = Connection(self.clients.vacant_key() as u32);
         let mut roster = self.shared.clients.lock();
-        let is_exposed = settings.requirepass.is_none() && !peer.is_local;
+        let is_exposed = self.policy.users.has_no_password && !peer.is_local;
         let refusal = match () {
             () if roster.cards.len() >= settings.maxclients => Some(TOO_MANY_CLIENTS),
             () if settings.protected_mode && is_exposed => Some(PROTECTED_MODE),
@@ -133,7 +134,7 @@ impl Core {
         self.clients.insert(Client {
             socket,
             card,
-            session: Session::new(handle, &settings),
+            session: Session::new(handle, &self.policy.users),
             ending: Ending::Open,
             parser: Parser::default(),
             backlog: BytesMut::new(),
@@ -185,6 +186,16 @@ impl Core {
 
     pub(crate) fn connections(&self) -> Vec<Connection> {
         self.clients.iter().map(|(index, _)| Connection(index as u32)).collect()
+    }
+
+    /// Closes a client of any core for a command of `by`, which still gets its reply.
+    pub(crate) fn dismiss(&mut self, victim: ClientHandle, by: ClientHandle) {
+        if victim == by {
+            return self.end(victim.connection, Ending::AfterOutput);
+        }
+        // It is gone at once for all who look, and its core hears before it reads from it.
+        self.shared.strike_off(victim.id);
+        self.shared.send(victim.core, Body::Kill(victim));
     }
 
     pub(crate) fn kill(&mut self, handle: ClientHandle) {

@@ -2,11 +2,11 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use slotwise_config::Settings;
 use slotwise_resp::Protocol;
 
 use super::{ClientHandle, Connection};
 use crate::Core;
+use crate::acl::{UserId, Users};
 use crate::pubsub::Subscriptions;
 use crate::registry::Entry;
 use crate::tracking::Tracking;
@@ -16,6 +16,7 @@ use crate::transaction::{Transaction, WatchedKeys};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Caller {
     pub client: ClientHandle,
+    pub user: UserId,
     pub db: usize,
     pub protocol: Protocol,
     /// CLIENT NO-TOUCH.
@@ -43,14 +44,14 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub fn new(client: ClientHandle, settings: &Settings) -> Self {
-        let caller = Caller { client, ..Caller::default() };
-        Self { caller, authenticated: settings.requirepass.is_none(), ..Self::default() }
+    pub fn new(client: ClientHandle, users: &Users) -> Self {
+        let caller = Caller { client, user: UserId::DEFAULT_USER, ..Caller::default() };
+        Self { caller, authenticated: users.is_open, ..Self::default() }
     }
 
     #[inline]
-    pub fn needs_auth(&self, settings: &Settings) -> bool {
-        !self.authenticated && settings.requirepass.is_some()
+    pub fn needs_auth(&self, users: &Users) -> bool {
+        !self.authenticated && !users.is_open
     }
 
     #[inline]
@@ -97,6 +98,7 @@ impl Core {
         self.stop_tracking(connection);
         let client = self[connection].session.caller.client;
         self[connection].card.no_evict.store(false, Relaxed);
-        self[connection].session = Session::new(client, &self.policy.settings);
+        self[connection].card.labels.lock().user = None;
+        self[connection].session = Session::new(client, &self.policy.users);
     }
 }

@@ -38,7 +38,7 @@ impl Core {
         self[connection].backlog.extend_from_slice(bytes);
         self.queue_if_plannable(connection);
         let (client, settings) = (&self[connection], &self.policy.settings);
-        let limit = match client.session.needs_auth(settings) {
+        let limit = match client.session.needs_auth(&self.policy.users) {
             true => MAX_BUFFERED_BEFORE_AUTH + MAX_BACKLOG_TO_READ,
             false => settings.client_query_buffer_limit,
         };

@@ -6,7 +6,7 @@ use slotwise_resp::glob;
 
 use super::docs::DOCS;
 use crate::exec::Local;
-use crate::registry::{Declaration, Entry, Handler, REGISTRY, declare};
+use crate::registry::{Declaration, Entry, Handler, Registry, declare};
 
 pub(super) const COMMANDS: &[Declaration] =
     &[COMMAND, COUNT, LIST, INFO, DOCS, GETKEYS, GETKEYSANDFLAGS];
@@ -44,8 +44,8 @@ const COMMAND: Declaration = introspection("command", -1, info).tips(IN_ANY_ORDE
 const COUNT: Declaration =
     introspection("command|count", 2, count).docs("2.8.13", "", "Counts the commands.");
 
-fn count(_: &mut Local<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
-    reply.count(REGISTRY.commands.len());
+fn count(local: &mut Local<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
+    reply.count(local.core.policy.commands.offered().len());
     Ok(())
 }
 
@@ -55,8 +55,9 @@ const LIST: Declaration = introspection("command|list", -2, list).tips(IN_ANY_OR
     "Lists the names of commands and subcommands.",
 );
 
-fn list(_: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
-    let mut entries: Vec<_> = REGISTRY.with_subcommands().collect();
+fn list(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
+    let offered = local.core.policy.commands.offered();
+    let mut entries: Vec<_> = offered.into_iter().flat_map(Entry::with_subcommands).collect();
     if args.len() == 3 && args.accept("FILTERBY") {
         let (filter, value) = (args.bytes()?.to_ascii_uppercase(), args.bytes()?);
         let category = Category::from_name(&String::from_utf8_lossy(value).to_uppercase());
@@ -81,16 +82,17 @@ const INFO: Declaration = introspection("command|info", -2, info).tips(IN_ANY_OR
     "Gives the arity, flags and key positions of these commands, or of all.",
 );
 
-fn info(_: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
+fn info(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
     if args.peek().is_none() {
-        reply.array(REGISTRY.commands.len());
-        REGISTRY.commands.iter().for_each(|entry| describe(entry, reply));
+        let offered = local.core.policy.commands.offered();
+        reply.array(offered.len());
+        offered.iter().for_each(|entry| describe(entry, reply));
         return Ok(());
     }
     check_described(args)?;
     reply.array(args.len());
     for name in args {
-        match REGISTRY.find_full_name(name) {
+        match local.core.policy.commands.find_full_name(name) {
             Some(entry) => describe(entry, reply),
             None => reply.null(),
         }
@@ -204,8 +206,8 @@ const GETKEYS: Declaration = introspection("command|getkeys", -3, get_keys).docs
     "Picks the keys out of a command.",
 );
 
-fn get_keys(_: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
-    reply.bulks(keys_of(args.rest())?.into_iter().map(|(key, _)| key));
+fn get_keys(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
+    reply.bulks(keys_of(local.core.policy.commands, args.rest())?.into_iter().map(|(key, _)| key));
     Ok(())
 }
 
@@ -216,8 +218,8 @@ const GETKEYSANDFLAGS: Declaration =
         "Picks the keys out of a command, with how each is used.",
     );
 
-fn get_keys_and_flags(_: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
-    let keys = keys_of(args.rest())?;
+fn get_keys_and_flags(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
+    let keys = keys_of(local.core.policy.commands, args.rest())?;
     reply.array(keys.len());
     for (key, flags) in keys {
         reply.array(2);
@@ -227,8 +229,8 @@ fn get_keys_and_flags(_: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply)
     Ok(())
 }
 
-fn keys_of(argv: Argv<'_>) -> Result<Vec<(&[u8], KeyFlags)>> {
-    let entry = REGISTRY.resolve(argv).map_err(|_| Error::new("ERR Invalid command specified"))?;
+fn keys_of<'a>(commands: &Registry, argv: Argv<'a>) -> Result<Vec<(&'a [u8], KeyFlags)>> {
+    let entry = commands.resolve(argv).map_err(|_| Error::new("ERR Invalid command specified"))?;
     if entry.key_specs.iter().all(|spec| spec.flags.contains(KeyFlags::NOT_KEY)) {
         return Err(Error::new("ERR The command has no key arguments"));
     }

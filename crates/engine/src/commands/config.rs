@@ -6,6 +6,7 @@ use slotwise_commands::prelude::*;
 use slotwise_config::{Accepted, SetError};
 use slotwise_store::ShardStats;
 
+use super::ON_ALL_NODES;
 use crate::exec::{Exec, Local};
 use crate::journal::Milestone;
 use crate::registry::{Declaration, Handler, declare};
@@ -13,7 +14,6 @@ use crate::registry::{Declaration, Handler, declare};
 pub(super) const COMMANDS: &[Declaration] = &[CONFIG, GET, SET, RESETSTAT, REWRITE];
 
 const OPERATOR: u32 = ADMIN | NOSCRIPT | LOADING | STALE;
-const ON_ALL_NODES: &[&str] = &["request_policy:all_nodes", "response_policy:all_succeeded"];
 
 const CONFIG: Declaration =
     Declaration::container("config").docs("2.0.0", "", "Reads and changes settings.");
@@ -44,7 +44,13 @@ const SET: Declaration =
 fn set(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
     let refusal = |error: SetError| Error::text(format_args!("ERR {error}"));
     let old = &exec.core.policy.settings;
-    let Accepted { settings, notices } = old.set(args).map_err(refusal)?;
+    let is_local = exec.core[exec.core.own_connection(exec.caller)].card.peer.is_local;
+    let Accepted { mut settings, notices } = old.set_for(is_local, args).map_err(refusal)?;
+    if settings.dir != old.dir {
+        let failure = |reason| refusal(SetError::Failed { name: "dir".into(), reason });
+        settings.dir = exec.core.shared.system.find_directory(&settings.dir).map_err(failure)?;
+    }
+    let has_new_password = settings.requirepass != old.requirepass;
     if settings.appendonly != old.appendonly && exec.core.shared.is_loading() {
         let reason = "it can't be changed while the data is loading".into();
         return Err(refusal(SetError::Failed { name: "appendonly".into(), reason }));
@@ -57,6 +63,9 @@ fn set(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()
         exec.journal_milestone(milestone);
     }
     exec.change_policy(|policy| policy.settings = Arc::new(settings));
+    if has_new_password {
+        exec.adopt_requirepass();
+    }
     exec.apply_memory_limits();
     exec.trim_readers();
     reply.ok();
@@ -73,6 +82,7 @@ fn reset_stats(exec: &mut Exec<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Resu
     exec.core.shared.stats.iter().for_each(|stats| stats.reset());
     exec.core.shared.reset_bus_statistics();
     exec.core.shared.eviction.reset_statistics();
+    exec.core.shared.denials.lock().reset_totals();
     exec.core.shared.saving.status.lock().saves = 0;
     exec.bench.keys.shards_mut().for_each(|shard| shard.stats = ShardStats::default());
     reply.ok();
@@ -85,7 +95,8 @@ const REWRITE: Declaration = declare("config|rewrite", 2, Handler::Local(rewrite
     .docs("2.8.0", "", "Writes the current settings into the settings file.");
 
 fn rewrite(local: &mut Local<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
-    (local.core.shared.system.rewrite_settings(local.settings()))
+    let settings = local.core.policy.users.written_into(local.settings());
+    (local.core.shared.system.rewrite_settings(&settings))
         .ok_or(Error::new("ERR The server is running without a config file"))?
         .map_err(|error| Error::text(format_args!("ERR Rewriting config file: {error}")))?;
     reply.ok();

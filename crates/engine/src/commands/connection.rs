@@ -2,9 +2,9 @@
 
 use slotwise_commands::prelude::*;
 use slotwise_resp::Protocol;
-use subtle::ConstantTimeEq;
 
 use crate::REDIS_VERSION;
+use crate::acl::DEFAULT_NAME;
 use crate::client::Ending;
 use crate::exec::Local;
 use crate::registry::{Declaration, Handler, declare};
@@ -53,15 +53,15 @@ fn select(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Resu
 const AUTH: Declaration = declare("auth", -2, Handler::Local(auth)).flags(HANDSHAKE).docs(
     "1.0.0",
     "[username] password",
-    "Gives the password.",
+    "Logs in as a user, or as the default one.",
 );
 
 fn auth(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
     let (first, second) = (args.bytes()?, args.next());
     args.end()?;
     match second {
-        Some(password) => log_in(local, first, password)?,
-        None if local.settings().requirepass.is_some() => log_in(local, b"default", first)?,
+        Some(password) => local.log_in(first, password)?,
+        None if !local.core.policy.users.has_no_password => local.log_in(DEFAULT_NAME, first)?,
         None => {
             return Err(Error::new(
                 "ERR AUTH <password> called without any password configured for the default user. \
@@ -70,15 +70,6 @@ fn auth(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result
         }
     }
     reply.ok();
-    Ok(())
-}
-
-fn log_in(local: &mut Local<'_>, user: &[u8], password: &[u8]) -> Result<()> {
-    let required = local.settings().requirepass.as_ref();
-    if user != b"default" || required.is_some_and(|required| required.ct_ne(password).into()) {
-        return Err(Error::new("WRONGPASS invalid username-password pair or user is disabled."));
-    }
-    local.session().authenticated = true;
     Ok(())
 }
 
@@ -123,9 +114,9 @@ fn hello(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Resul
         }
     }
     if let Some((user, password)) = credentials {
-        log_in(local, user, password)?;
+        local.log_in(user, password)?;
     }
-    if local.core[local.connection()].session.needs_auth(local.settings()) {
+    if local.core[local.connection()].session.needs_auth(&local.core.policy.users) {
         return Err(Error::new(
             "NOAUTH HELLO must be called with the client already authenticated, otherwise the \
              HELLO <proto> AUTH <user> <pass> option can be used to authenticate the client and \

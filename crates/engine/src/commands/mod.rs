@@ -11,7 +11,7 @@ mod help;
 mod info;
 mod server;
 
-pub(crate) use client::{OWN, on_or_off};
+pub(crate) use client::{ON_ALL_NODES, OWN, describe_client, on_or_off};
 pub(crate) use debug::DEBUGGING;
 pub use docs::command_page;
 pub(crate) use help::help_for;

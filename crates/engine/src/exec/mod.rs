@@ -286,6 +286,8 @@ impl Exec<'_> {
         let changes = self.bench.keys.changes.count;
         let result: Result<()> = match entry.handler {
             Some(Handler::Data(handler)) => {
+                let reads_any_key = !entry.flags.contains(Flags::MOVABLEKEYS)
+                    || self.core.policy.users.reads_any_key(self.caller.user, entry, argv);
                 let Workbench { keys, rng, settings, scribe, .. } = self.bench;
                 let rewrite = &mut scribe.rewrite;
                 let (command, config, in_script) = (entry.name, &**settings, self.in_script);
@@ -299,6 +301,7 @@ impl Exec<'_> {
                         command,
                         can_block,
                         in_script,
+                        reads_any_key,
                     },
                     args,
                 )

@@ -90,7 +90,9 @@ impl Core {
         previous: Option<&'static Entry>,
     ) -> Result<&'static Entry, Error> {
         let same = previous.filter(|it| it.name.as_bytes().eq_ignore_ascii_case(argv.at(0)));
-        let entry = same.map_or_else(|| REGISTRY.resolve(argv), Ok)?;
+        // A journal of slotwise's has the commands' own names; one of Redis's has their new ones.
+        let find = || REGISTRY.resolve(argv).or_else(|_| self.policy.commands.resolve(argv));
+        let entry = same.map_or_else(find, Ok)?;
         let belongs = entry.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE)
             || matches!(entry.handler, Some(Handler::Data(_)))
             || matches!(entry.name, "script|load" | "script|flush" | "ping");

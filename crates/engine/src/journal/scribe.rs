@@ -1,7 +1,7 @@
 //! Notes what commands change, as they run.
 
 use slotwise_commands::{Flags, Rewrite};
-use slotwise_resp::Argv;
+use slotwise_resp::{Arguments, Argv};
 use slotwise_script::Propagation;
 use slotwise_store::KeyChange;
 
@@ -34,6 +34,14 @@ impl Workbench {
     }
 }
 
+/// The request as a server with no `rename-command` knows it.
+#[cold]
+fn under_own_name(entry: &Entry, argv: Argv<'_>) -> Arguments {
+    let mut request = Arguments::from_iter([entry.container()]);
+    request.extend(argv.skip(1));
+    request
+}
+
 impl Exec<'_> {
     fn place(&self) -> Place {
         Place { unit: self.bench.scribe.unit, order: self.order }
@@ -61,7 +69,9 @@ impl Exec<'_> {
         let Scribe { rewrite, records, .. } = &mut self.bench.scribe;
         if is_due && !readers.is_empty() {
             records.add_writer(self.caller.client);
-            if rewrite.is_empty() {
+            if rewrite.is_empty() && self.core.policy.commands.is_renamed {
+                records.add(place, db, readers, under_own_name(entry, argv).all());
+            } else if rewrite.is_empty() {
                 records.add(place, db, readers, argv);
             }
             rewrite.commands().for_each(|command| records.add(place, db, readers, command));

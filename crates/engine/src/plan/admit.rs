@@ -7,10 +7,11 @@ use slotwise_store::UnixMillis;
 
 use super::{Planned, Planner};
 use crate::Core;
+use crate::acl::Scene;
 use crate::client::{Connection, Ending};
 use crate::order::GateTurn;
 use crate::pubsub::is_subscription;
-use crate::registry::{Entry, REGISTRY};
+use crate::registry::Entry;
 use crate::transaction::is_exec;
 
 impl Planner<'_> {
@@ -21,21 +22,23 @@ impl Planner<'_> {
         request: ArgRange,
     ) -> std::result::Result<&'static Entry, Planned> {
         let argv = self.round.batch.arguments.argv(request.clone());
+        let commands = self.core.policy.commands;
         let client = &mut self.core[self.connection];
         // Most commands are the same as the one before.
         let same = client.last_command.filter(|last| {
             last.words == 1
+                && !commands.is_renamed
                 && last.subcommands.is_empty()
                 && last.name.as_bytes().eq_ignore_ascii_case(argv.at(0))
         });
-        let found = same.map_or_else(|| REGISTRY.resolve(argv), Ok);
+        let found = same.map_or_else(|| commands.resolve(argv), Ok);
         client.last_command = found.as_ref().ok().copied();
-        let (entry, arguments) = match found {
-            Ok(entry) => (entry, argv.len()),
+        let entry = match found {
+            Ok(entry) => entry,
             Err(_) if is_http(argv.at(0)) => return Err(self.drop_http_request()),
             Err(error) => return Err(self.refuse(None, error)),
         };
-        if let Err(error) = self.check(entry, arguments) {
+        if let Err(error) = self.check(entry, request.clone()) {
             return Err(self.refuse(Some(entry), error));
         }
         if !self.core.gate.is_open() && !self.passes_closed_gate(entry) {
@@ -53,21 +56,25 @@ impl Planner<'_> {
     }
 
     #[inline]
-    fn check(&self, entry: &Entry, arguments: usize) -> Result<()> {
+    fn check(&mut self, entry: &Entry, request: ArgRange) -> Result<()> {
         let session = &self.core[self.connection].session;
-        if !entry.accepts(arguments) {
+        if !entry.accepts(request.len()) {
             return Err(Error::arity(entry.name));
         }
         if entry.flags.contains(Flags::PROTECTED) {
             self.check_debug_access()?;
         }
-        if session.needs_auth(&self.core.policy.settings) && !entry.flags.contains(Flags::NO_AUTH) {
+        if session.needs_auth(&self.core.policy.users) && !entry.flags.contains(Flags::NO_AUTH) {
             return Err(Error::new("NOAUTH Authentication required."));
         }
         if session.transaction.is_some() && entry.flags.contains(Flags::NO_MULTI) {
             return Err(Error::new("ERR Command not allowed inside a transaction"));
         }
-        if session.is_confined()
+        let is_confined = session.is_confined();
+        if !self.core.policy.users.is_unchecked(session.caller.user) {
+            self.check_rights(entry, request)?;
+        }
+        if is_confined
             && !is_subscription(entry)
             && !matches!(entry.name, "ping" | "quit" | "reset")
         {
@@ -81,6 +88,14 @@ impl Planner<'_> {
             return Err(self.core.shared.busy_scripts.error());
         }
         Ok(())
+    }
+
+    #[inline(never)]
+    fn check_rights(&mut self, entry: &Entry, request: ArgRange) -> Result<()> {
+        let session = &self.core[self.connection].session;
+        let scene = if session.transaction.is_some() { Scene::Queueing } else { Scene::TopLevel };
+        let (caller, argv) = (session.caller, self.round.batch.arguments.argv(request));
+        self.core.authorize(&caller, entry, argv, scene)
     }
 
     #[cold]

@@ -149,7 +149,7 @@ impl Planner<'_> {
     #[inline]
     fn next_request(&mut self, input: &mut &[u8]) -> Option<ArgRange> {
         let settings = &self.core.policy.settings;
-        let authenticated = !self.core[self.connection].session.needs_auth(settings);
+        let authenticated = !self.core[self.connection].session.needs_auth(&self.core.policy.users);
         let limits = Limits { max_bulk_len: settings.proto_max_bulk_len, authenticated };
         let (client, arguments) =
             (&mut self.core[self.connection], &mut self.round.batch.arguments);

@@ -35,6 +35,11 @@ pub(crate) enum Kind {
     Prefix,
 }
 
+impl Kind {
+    /// Those that SUBSCRIBE and its kin ask for.
+    pub const SUBSCRIBED: [Self; 3] = [Self::Channel, Self::Pattern, Self::ShardChannel];
+}
+
 /// The listeners to one topic on one core. A message in transit shares the set.
 pub(crate) type Listeners = Arc<BTreeSet<ClientHandle>>;
 
@@ -71,6 +76,18 @@ impl Audience {
         match by_core.iter_mut().find(|(core, _)| *core == client.core) {
             Some((_, listeners)) => _ = Arc::make_mut(listeners).insert(client),
             None => by_core.push((client.core, Arc::new([client].into()))),
+        }
+    }
+
+    /// Takes these clients off all that they have subscribed to.
+    pub fn expel(&mut self, clients: &BTreeSet<ClientHandle>) {
+        for kind in Kind::SUBSCRIBED {
+            let seats = self.topics(kind).iter().flat_map(|(name, topic)| {
+                topic.listeners().filter(|it| clients.contains(it)).map(|it| (name.clone(), *it))
+            });
+            for (name, client) in Vec::from_iter(seats) {
+                self.leave(kind, &name, client);
+            }
         }
     }
 

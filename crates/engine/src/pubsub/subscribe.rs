@@ -12,7 +12,7 @@ use crate::client::Connection;
 use crate::exec::{Exec, Local};
 use crate::registry::{Declaration, Entry, Handler, LocalFn, declare};
 
-const KINDS: [Kind; 3] = [Kind::Channel, Kind::Pattern, Kind::ShardChannel];
+const KINDS: [Kind; 3] = Kind::SUBSCRIBED;
 
 /// What one client has subscribed to, by [`Kind`].
 #[derive(Default)]

@@ -10,9 +10,10 @@ use slotwise_script::{BadCommand, Host, LogLevel, MAX_LOAD_TIME, Propagation};
 use super::Kind;
 use super::busy::BusyScript;
 use super::reach::Fence;
+use crate::acl::Scene;
 use crate::eviction::OUT_OF_MEMORY;
 use crate::exec::Exec;
-use crate::registry::{Entry, REGISTRY};
+use crate::registry::{Entry, Registry};
 use crate::restrictions::DATABASE_FULL;
 
 const KILLED: &str = "Script killed by user with SCRIPT KILL...";
@@ -43,8 +44,11 @@ pub(super) struct Run<'a, 'e> {
     busy: Option<Arc<BusyScript>>,
 }
 
-fn resolve(command: Argv<'_>) -> Result<&'static Entry, (BadCommand, Option<&'static Entry>)> {
-    let entry = REGISTRY.resolve(command).map_err(|_| (BadCommand::Unknown, None))?;
+fn resolve(
+    commands: &Registry,
+    command: Argv<'_>,
+) -> Result<&'static Entry, (BadCommand, Option<&'static Entry>)> {
+    let entry = commands.resolve(command).map_err(|_| (BadCommand::Unknown, None))?;
     entry.accepts(command.len()).then_some(entry).ok_or((BadCommand::WrongArity, Some(entry)))
 }
 
@@ -104,7 +108,7 @@ impl Drop for Run<'_, '_> {
 
 impl Host for Run<'_, '_> {
     fn call(&mut self, command: Argv<'_>, reply: &mut Reply) {
-        let entry = match resolve(command) {
+        let entry = match resolve(self.exec.core.policy.commands, command) {
             Ok(entry) => entry,
             Err((BadCommand::Unknown, entry)) => {
                 return self.refuse(entry, "ERR Unknown Redis command called from script", reply);
@@ -114,6 +118,12 @@ impl Host for Run<'_, '_> {
                 return self.refuse(entry, message, reply);
             }
         };
+        let job = self.job.as_ref().filter(|_| !entry.flags.contains(Flags::NOSCRIPT));
+        if job.is_some_and(|job| {
+            !self.exec.is_allowed(entry, command, Scene::Script(job.command), reply)
+        }) {
+            return;
+        }
         if let Err(message) = self.admit(entry, command) {
             return self.refuse(Some(entry), &message, reply);
         }
@@ -123,9 +133,10 @@ impl Host for Run<'_, '_> {
         self.exec.in_script = false;
     }
 
-    /// The one user may run every command.
     fn permits(&mut self, command: Argv<'_>) -> Result<bool, BadCommand> {
-        resolve(command).map(|_| true).map_err(|(fault, _)| fault)
+        let policy = &self.exec.core.policy;
+        let entry = resolve(policy.commands, command).map_err(|(fault, _)| fault)?;
+        Ok(policy.users.check(self.exec.caller.user, entry, command).is_ok())
     }
 
     fn set_propagation(&mut self, propagation: Propagation) {

@@ -15,10 +15,11 @@ use std::sync::Arc;
 
 pub(crate) use busy::BusyScripts;
 use slotwise_commands::prelude::*;
+use slotwise_config::Settings;
 use slotwise_script::{Catalog, Directory, Failure, Vm};
 
 use crate::exec::Exec;
-use crate::registry::Handler;
+use crate::registry::{Handler, REGISTRY};
 
 pub(crate) const FAMILY: Family<Handler> = Family {
     group: Group::SCRIPTING,
@@ -33,8 +34,11 @@ enum Kind {
 }
 
 /// The scripts and libraries of a new server.
-pub(crate) fn new_catalog() -> Arc<Catalog> {
-    Arc::new(Catalog::new(reach::keeps_to_keys))
+pub(crate) fn new_catalog(settings: &Settings) -> Arc<Catalog> {
+    // Sources are judged by the commands' own names, which say nothing if one now means another.
+    let is_reused =
+        settings.renames().iter().any(|it| it.from != it.to && REGISTRY.find(&it.to).is_some());
+    Arc::new(Catalog::new(if is_reused { |_| false } else { reach::keeps_to_keys }))
 }
 
 /// One core's Lua.

@@ -13,6 +13,7 @@ use slotwise_store::Slot;
 pub(crate) use watch::{WatchedKeys, Watches};
 
 use crate::Core;
+use crate::acl::Scene;
 use crate::client::Connection;
 use crate::exec::{Exec, Local};
 use crate::plan::{Footprint, Planned, Planner};
@@ -107,10 +108,17 @@ impl Planner<'_> {
     }
 
     fn plan_exec(&mut self, entry: &'static Entry, request: ArgRange) -> Planned {
+        let (users, session) = (&self.core.policy.users, &self.core[self.connection].session);
+        // The rules may have changed since. A command that is refused now gets its error in `exec`.
+        let user = session.caller.user;
+        let is_allowed = users.is_unchecked(user)
+            || (session.transaction.iter().flat_map(|transaction| transaction.iter()))
+                .all(|(entry, argv)| users.check(user, entry, argv).is_ok());
         let session = self.session();
         let is_watching = !session.watched.is_empty();
         let plain = session.transaction.take_if(|transaction| {
             !is_watching
+                && is_allowed
                 && !transaction.is_doomed
                 && transaction.handlers().all(Handler::is_portable)
         });
@@ -203,7 +211,9 @@ fn exec(exec: &mut Exec<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> 
     } else {
         reply.array(transaction.len());
         for (entry, argv) in transaction.iter() {
-            exec.call(entry, argv, reply);
+            if exec.is_allowed(entry, argv, Scene::Exec, reply) {
+                exec.call(entry, argv, reply);
+            }
             exec.session().caller = exec.caller;
         }
     }

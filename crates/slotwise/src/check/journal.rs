@@ -168,6 +168,7 @@ impl Check {
             command,
             can_block: false,
             in_script: false,
+            reads_any_key: true,
         };
         handler(&mut cx, &mut Args::new(argv.skip(words))).map(|()| true)
     }

@@ -4,9 +4,9 @@ use slotwise_commands::prelude::*;
 
 use super::OTHERS;
 use super::list::Kind;
-use crate::client::{Card, ClientId, Ending};
+use crate::acl::Users;
+use crate::client::{Card, ClientId};
 use crate::exec::Local;
-use crate::message::Body;
 use crate::registry::{Declaration, Handler, declare};
 
 pub(super) const KILL: Declaration =
@@ -23,12 +23,13 @@ struct Filter<'a> {
     kind: Option<Kind>,
     address: Option<&'a [u8]>,
     local_address: Option<&'a [u8]>,
+    user: Option<&'a [u8]>,
     min_age: i64,
     includes_caller: bool,
 }
 
 impl<'a> Filter<'a> {
-    fn parse(args: &mut Args<'a>) -> Result<Self> {
+    fn parse(args: &mut Args<'a>, users: &Users) -> Result<Self> {
         let mut filter = Self::default();
         while let Some(word) = args.keyword() {
             match word.as_str() {
@@ -48,7 +49,7 @@ impl<'a> Filter<'a> {
                 "ADDR" => filter.address = Some(args.bytes()?),
                 "LADDR" => filter.local_address = Some(args.bytes()?),
                 "USER" => match args.bytes()? {
-                    b"default" => {}
+                    user if users.find(user).is_some() => filter.user = Some(user),
                     user => return Err(Error::concat(&[b"ERR No such user '", user, b"'"])),
                 },
                 "SKIPME" if args.accept("YES") => filter.includes_caller = false,
@@ -67,6 +68,7 @@ impl<'a> Filter<'a> {
             && self
                 .local_address
                 .is_none_or(|address| address == card.peer.local_address.as_bytes())
+            && self.user.is_none_or(|user| user == card.labels.lock().user())
             && age >= self.min_age
             && (self.includes_caller || card.handle != local.caller.client)
     }
@@ -76,19 +78,11 @@ fn kill(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result
     let is_old_form = args.len() == 1;
     let filter = match is_old_form {
         true => Filter { address: args.next(), includes_caller: true, ..Filter::default() },
-        false => Filter::parse(args)?,
+        false => Filter::parse(args, &local.core.policy.users)?,
     };
     let mut victims = local.core.shared.cards();
     victims.retain(|card| filter.matches(card, local));
-    for victim in victims.iter().map(|card| card.handle) {
-        if victim == local.caller.client {
-            local.core.end(victim.connection, Ending::AfterOutput);
-        } else {
-            // It is gone at once for all who look, and its core hears before it reads from it.
-            local.core.shared.strike_off(victim.id);
-            local.core.shared.send(victim.core, Body::Kill(victim));
-        }
-    }
+    victims.iter().for_each(|victim| local.core.dismiss(victim.handle, local.caller.client));
     match (is_old_form, victims.len()) {
         (true, 0) => return Err(Error::new("ERR No such client")),
         (true, _) => reply.ok(),

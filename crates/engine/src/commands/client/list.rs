@@ -88,8 +88,11 @@ fn write_lines(
     let (caller, now) = (*local.caller, local.core.shared.system.now());
     local.session().caller = caller;
     local.client().update_card(now);
-    let lines: String = cards.into_iter().map(|card| describe(&card, &local.core.shared)).collect();
-    reply.verbatim(lines);
+    let line = |card: Arc<Card>| {
+        let status = *card.status.lock();
+        describe(&card, status, &local.core.shared) + "\n"
+    };
+    reply.verbatim(cards.into_iter().map(line).collect::<String>());
 }
 
 fn flags(card: &Card, status: &Status, is_blocked: bool) -> String {
@@ -111,9 +114,9 @@ fn flags(card: &Card, status: &Status, is_blocked: bool) -> String {
 }
 
 /// Redis's fields, in its order. Those for buffers that a connection here does not have are 0.
-fn describe(card: &Card, shared: &Shared) -> String {
+pub(crate) fn describe(card: &Card, status: Status, shared: &Shared) -> String {
     let is_blocked = shared.blocked.waiters.lock().contains_key(&card.handle.id);
-    let (status, labels, now) = (*card.status.lock(), card.labels.lock(), shared.system.now());
+    let (labels, now) = (card.labels.lock(), shared.system.now());
     let Status { caller, buffered_input, transaction_bytes, unsent_output, subscriptions, .. } =
         status;
     let fields: [(&str, &dyn ToString); _] = [
@@ -145,7 +148,7 @@ fn describe(card: &Card, shared: &Shared) -> String {
         ("tot-mem", &status.memory()),
         ("events", &if unsent_output > 0 { "rw" } else { "r" }),
         ("cmd", &status.last_command.map_or("NULL", |entry| entry.name)),
-        ("user", &"default"),
+        ("user", &String::from_utf8_lossy(labels.user())),
         ("redir", &status.tracking.map_or(-1, |tracking| tracking.redirect.0 as i64)),
         ("resp", &if caller.protocol == Protocol::Resp3 { 3 } else { 2 }),
         ("lib-name", &String::from_utf8_lossy(&labels.library_name)),
@@ -158,5 +161,5 @@ fn describe(card: &Card, shared: &Shared) -> String {
         ("avg-pipeline-len-sum", &status.traffic.commands),
         ("avg-pipeline-len-cnt", &status.traffic.reads),
     ];
-    fields.map(|(name, value)| format!("{name}={}", value.to_string())).join(" ") + "\n"
+    fields.map(|(name, value)| format!("{name}={}", value.to_string())).join(" ")
 }

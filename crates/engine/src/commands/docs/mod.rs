@@ -9,7 +9,7 @@ use slotwise_commands::prelude::*;
 use self::syntax::{Argument, Body};
 use super::command::{IN_ANY_ORDER, check_described, introspection};
 use crate::exec::Local;
-use crate::registry::{Declaration, Entry, REGISTRY};
+use crate::registry::{Declaration, Entry};
 
 pub(super) const DOCS: Declaration =
     introspection("command|docs", -2, docs).tips(IN_ANY_ORDER).docs(
@@ -18,11 +18,12 @@ pub(super) const DOCS: Declaration =
         "Gives the summary and arguments of these commands, or of all.",
     );
 
-fn docs(_: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
+fn docs(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
     check_described(args)?;
+    let commands = local.core.policy.commands;
     let entries: Vec<_> = match args.peek() {
-        None => REGISTRY.commands.iter().collect(),
-        Some(_) => args.filter_map(|name| REGISTRY.find_full_name(name)).collect(),
+        None => commands.offered(),
+        Some(_) => args.filter_map(|name| commands.find_full_name(name)).collect(),
     };
     write_entries(entries.into_iter(), reply);
     Ok(())

@@ -56,6 +56,7 @@ pub(super) fn stats(exec: &Exec<'_>, report: &mut Report) {
         "client_output_buffer_limit_disconnections",
         shared.total(|core| &core.output_limit_disconnections),
     );
+    shared.denial_fields().for_each(|(name, total)| report.field(name, total));
     report.field("total_rounds", shared.total(|core| &core.rounds));
     report.field("total_hops", shared.total(|core| &core.hops));
     report.field("total_docked_parts", shared.total(|core| &core.docked_parts));
