@@ -1,9 +1,9 @@
 //! One shard: a slice of every database. It shares nothing, so it can move between threads.
 
-use crate::db::Db;
+use crate::db::{Census, Db};
 use crate::keyspace::Compaction;
 use crate::stream::Features;
-use crate::{ShardId, UnixMillis};
+use crate::{ShardId, SlotMap, UnixMillis};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ShardStats {
@@ -23,6 +23,8 @@ pub struct Shard {
     /// No timer rings before this time.
     pub(crate) next_due: UnixMillis,
     pub(crate) compaction: Compaction,
+    /// What each new database starts with, in cluster mode.
+    pub(crate) census: Option<Census>,
     pub stats: ShardStats,
 }
 
@@ -38,9 +40,16 @@ pub struct DbSize {
 }
 
 impl Shard {
+    /// A shard for use outside cluster mode.
     pub fn new(id: ShardId) -> Self {
+        Self::of(id, SlotMap::new(1), false)
+    }
+
+    /// One of the shards of `map`. With `weighs_slots`, it counts the memory of each slot.
+    pub fn of(id: ShardId, map: SlotMap, weighs_slots: bool) -> Self {
         Self {
             id,
+            census: map.is_clustered().then(|| Census::new(map, weighs_slots)),
             dbs: Vec::new(),
             flushed: Vec::new(),
             next_due: UnixMillis::NEVER,
@@ -83,7 +92,7 @@ impl Shard {
     #[inline]
     pub(crate) fn db_mut(&mut self, db: usize, now: UnixMillis) -> &mut Db {
         if db >= self.dbs.len() {
-            self.dbs.resize_with(db + 1, || Db::new(now));
+            self.dbs.resize_with(db + 1, || Db::new(now, self.census.clone()));
         }
         &mut self.dbs[db]
     }

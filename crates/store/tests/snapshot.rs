@@ -61,9 +61,18 @@ fn change(keys: &mut Keyspace, rng: &mut Rng, removals: u8) {
 
 #[test]
 fn each_key_is_kept_once_as_it_was_at_the_cut() {
-    let (map, mut rng) = (SlotMap::new(2), Rng::with_seed(1));
+    check_cuts(SlotMap::new(2));
+}
+
+#[test]
+fn so_it_is_with_keys_kept_by_slot() {
+    check_cuts(SlotMap::for_mode(2, slotwise_config::ClusterMode::Yes));
+}
+
+fn check_cuts(map: SlotMap) {
+    let mut rng = Rng::with_seed(1);
     let mut keys = Keyspace::new(map, Arc::default());
-    map.shards().for_each(|id| keys.attach(Box::new(Shard::new(id))));
+    map.shards().for_each(|id| keys.attach(Box::new(Shard::of(id, map, false))));
     keys.set_now(UnixMillis(1_800_000_000_000));
     (0..3000).for_each(|_| change(&mut keys, &mut rng, 0));
     for (removals, flushes) in [(0, false), (10, false), (97, false), (0, false), (30, true)] {

@@ -1,14 +1,14 @@
 //! Moves a database's entries and values, for [`crate::Defragmenter`].
 
-use super::{Db, Handle};
-use crate::{Sweep, Value, hash_bytes};
+use super::{Db, Handle, hasher};
+use crate::{Sweep, Value};
 
 impl Db {
     /// Empties a sparse page into the others of its class, and counts the entries that moved.
     pub(crate) fn evacuate(&mut self, page: u32) -> usize {
         let moves = self.entries.evacuate(page);
-        let hash_of = |(_, to): &(Handle, Handle)| hash_bytes(self.entries.get(*to).key());
-        let hashes: Vec<u64> = moves.iter().map(hash_of).collect();
+        let moved = moves.iter().map(|(_, to)| to);
+        let hashes: Vec<u64> = moved.map(hasher(&self.entries, self.census.is_some())).collect();
         hashes.iter().for_each(|hash| self.dict.prefetch(*hash));
         for (&(from, to), hash) in moves.iter().zip(hashes) {
             self.repoint(hash, from, to);
@@ -35,11 +35,12 @@ impl Db {
         let Some(value) = self.entries.value_mut(handle) else { return false };
         let (before, remains) = (value.heap_bytes(), value.renew(sweep));
         let after = value.heap_bytes();
-        self.resized(before, after);
+        let hash = hasher(&self.entries, self.census.is_some())(&handle);
+        self.resized(hash, before, after);
         remains
     }
 
     pub(crate) fn dict_and_timer_bytes(&self) -> (usize, usize) {
-        (self.dict.heap_bytes(), self.timers.heap_bytes())
+        (self.dict_bytes(), self.timers.heap_bytes())
     }
 }

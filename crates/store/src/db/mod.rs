@@ -4,6 +4,7 @@
 //! one tick after it. Operations that may move an entry return its new handle.
 
 mod capture;
+mod census;
 mod compact;
 mod entry;
 mod sample;
@@ -12,6 +13,7 @@ mod timers;
 
 use capture::Capture;
 pub use capture::Keeper;
+pub(crate) use census::{Census, hash_in_slot};
 pub(crate) use entry::{Content, Entry, MAX_INLINE};
 use entry::{Entries, earliest};
 pub(crate) use slab::Handle;
@@ -19,7 +21,7 @@ pub use slab::MAX_PAGE_BYTES;
 use timers::Timers;
 
 use crate::stream::Features;
-use crate::{Dict, UnixMillis, Value, hash_bytes};
+use crate::{Dict, Slot, UnixMillis, Value, hash_bytes};
 
 pub(crate) struct Db {
     dict: Dict<Handle>,
@@ -35,16 +37,22 @@ pub(crate) struct Db {
     capture: Option<Box<Capture>>,
     /// Where sampling for eviction goes on, in the dict or among the timers.
     hand: u64,
+    /// Present in cluster mode.
+    census: Option<Census>,
 }
 
-fn hasher(entries: &Entries) -> impl Fn(&Handle) -> u64 {
-    |handle| hash_bytes(entries.get(*handle).key())
+fn hasher(entries: &Entries, by_slot: bool) -> impl Fn(&Handle) -> u64 {
+    move |handle| {
+        let key = entries.get(*handle).key();
+        if by_slot { hash_in_slot(key, Slot::of(key)) } else { hash_bytes(key) }
+    }
 }
 
 impl Db {
-    pub(crate) fn new(now: UnixMillis) -> Self {
+    pub(crate) fn new(now: UnixMillis, census: Option<Census>) -> Self {
         Self {
-            dict: Dict::default(),
+            dict: if census.is_some() { Dict::grouped() } else { Dict::default() },
+            census,
             entries: Entries::default(),
             timers: Timers::new(now),
             outside_bytes: 0,
@@ -68,12 +76,29 @@ impl Db {
 
     #[inline]
     pub(crate) fn used_bytes(&self) -> usize {
-        self.index_bytes() + self.entries.block_bytes() + self.outside_bytes
+        self.index_bytes() + self.entry_bytes()
+    }
+
+    #[inline]
+    fn entry_bytes(&self) -> usize {
+        self.entries.block_bytes() + self.outside_bytes
+    }
+
+    /// Tells the census of a change to the key of this `hash`, since the entries took `before`.
+    #[inline]
+    fn note(&mut self, hash: u64, keys: i32, before: usize) {
+        let after = self.entry_bytes();
+        self.census.iter_mut().for_each(|census| census.note(hash, keys, before, after));
     }
 
     #[inline]
     pub(crate) fn index_bytes(&self) -> usize {
-        self.dict.heap_bytes() + self.timers.heap_bytes()
+        self.dict_bytes() + self.timers.heap_bytes()
+    }
+
+    #[inline]
+    fn dict_bytes(&self) -> usize {
+        self.dict.heap_bytes() + self.census.as_ref().map_or(0, Census::heap_bytes)
     }
 
     /// What [`Self::used_bytes`] should be, counted afresh.
@@ -110,7 +135,7 @@ impl Db {
         mut visit: impl FnMut(Entry<'a>),
     ) -> u64 {
         let visit = |handle: &Handle| visit(self.entries.get(*handle));
-        self.dict.scan(cursor, count, hasher(&self.entries), visit)
+        self.dict.scan(cursor, count, hasher(&self.entries, self.census.is_some()), visit)
     }
 
     pub(crate) fn random(&self, rng: &mut fastrand::Rng) -> Option<Entry<'_>> {
@@ -131,14 +156,18 @@ impl Db {
         content: Content<'_>,
         deadline: Option<UnixMillis>,
     ) -> Handle {
+        let before = self.entry_bytes();
         let handle = self.create(key, content, deadline);
-        *self.dict.insert_unique(hash, handle, hasher(&self.entries))
+        self.note(hash, 1, before);
+        *self.dict.insert_unique(hash, handle, hasher(&self.entries, self.census.is_some()))
     }
 
     /// Removes a key, and returns its value unless that was inline.
     pub(crate) fn remove(&mut self, hash: u64, handle: Handle) -> Option<Value> {
-        self.dict.remove(hash, |other| *other == handle, hasher(&self.entries));
-        self.destroy(handle)
+        self.dict.remove(hash, |other| *other == handle, hasher(&self.entries, self.census.is_some()));
+        let (before, value) = (self.entry_bytes(), self.destroy(handle));
+        self.note(hash, -1, before);
+        value
     }
 
     /// Gives a key new contents, and returns its old value unless that was inline.
@@ -156,11 +185,12 @@ impl Db {
             bytes.copy_from_slice(string);
             return (self.set_deadline(hash, handle, deadline), None);
         }
-        let usage = self.entries.get(handle).usage();
+        let (usage, before) = (self.entries.get(handle).usage(), self.entry_bytes());
         let old = self.destroy(handle);
         let new = self.create(key, content, deadline);
         self.entries.set_usage(new, usage);
         self.repoint(hash, handle, new);
+        self.note(hash, 0, before);
         (new, old)
     }
 
@@ -215,8 +245,9 @@ impl Db {
 
     /// Accounts for a value that was changed in place.
     #[inline]
-    pub(crate) fn resized(&mut self, before: usize, after: usize) {
+    pub(crate) fn resized(&mut self, hash: u64, before: usize, after: usize) {
         self.outside_bytes = self.outside_bytes + after - before;
+        self.census.iter_mut().for_each(|census| census.note(hash, 0, before, after));
     }
 
     #[inline]
@@ -253,7 +284,8 @@ impl Db {
     }
 
     fn relocate(&mut self, hash: u64, handle: Handle, timed: bool) -> Handle {
-        let moved = self.entries.relocate(handle, timed);
+        let (before, moved) = (self.entry_bytes(), self.entries.relocate(handle, timed));
+        self.note(hash, 0, before);
         self.repoint(hash, handle, moved);
         moved
     }

@@ -14,6 +14,10 @@ impl Db {
         rng: &mut fastrand::Rng,
         sample: &mut Vec<Handle>,
     ) {
+        // A segment may hold the keys of one hash tag alone, which are often used together.
+        if self.census.is_some() {
+            return self.dict.sweep(&mut self.hand, wanted, sample);
+        }
         let Some((segment, next)) =
             self.dict.segment_from(self.hand).or_else(|| self.dict.segment_from(0))
         else {

@@ -5,7 +5,7 @@ use slotwise_config::{EvictionPolicy, Ranking};
 
 use super::{Item, KeyMut, Keyspace, Place};
 use crate::db::{Db, Handle};
-use crate::{Defragmenter, Event, Shard, hash_bytes};
+use crate::{Defragmenter, Event, Shard};
 
 /// The most keys in a sample, besides one for each database. A segment of the dict fits.
 const SAMPLE_LEN: usize = 1024;
@@ -112,9 +112,9 @@ impl Keyspace {
     #[inline]
     pub fn note_modified(&mut self, db: usize, key: &[u8]) {
         if self.ranks_by_modification() {
-            let shard = self.position_for(key);
+            let (shard, hash) = (self.position_for(key), self.hash(key));
             let db = self.held[shard].db_mut(db, self.now);
-            if let Some(handle) = db.find(hash_bytes(key), key) {
+            if let Some(handle) = db.find(hash, key) {
                 db.entries.set_usage(handle, self.usage.fresh);
             }
         }
@@ -187,7 +187,7 @@ impl Keyspace {
         let (before, lazily) =
             (self.db_at(shard).used_bytes(), self.settings.lazyfree_lazy_eviction);
         self.db_at(shard).entries.get(handle).key().clone_into(key);
-        let place = Place { shard, hash: hash_bytes(key), handle: Some(handle) };
+        let place = Place { shard, hash: self.hash(key), handle: Some(handle) };
         let mut key = KeyMut { keys: self, key, place };
         key.delete_freeing(lazily);
         key.changed(Event::EVICTED);

@@ -2,7 +2,7 @@
 
 use super::{KeyMut, Keyspace, Place};
 use crate::value::MEMBERS_EXPIRED;
-use crate::{Event, UnixMillis, hash_bytes};
+use crate::{Event, UnixMillis};
 
 impl Keyspace {
     /// Reclaims up to about `budget` keys and members on each held shard, soonest first.
@@ -19,7 +19,7 @@ impl Keyspace {
                         break;
                     }
                     self.db_at(shard).entries.get(handle).key().clone_into(&mut key);
-                    let place = Place { shard, hash: hash_bytes(&key), handle: Some(handle) };
+                    let place = Place { shard, hash: self.hash(&key), handle: Some(handle) };
                     budget -= self.expire(&key, place, budget).1.clamp(1, budget);
                 }
             }
@@ -78,7 +78,8 @@ impl KeyMut<'_> {
             names.extend(wants_names.then(|| name.to_vec()));
         });
         let (after, void) = (value.heap_bytes(), value.is_void());
-        self.db().resized(before, after);
+        let hash = self.place.hash;
+        self.db().resized(hash, before, after);
         if count > 0 {
             self.keys.held[self.place.shard].stats.expired_members += count as u64;
             self.keys.changes.key_with(self.keys.db, self.key, true, Some(MEMBERS_EXPIRED), names);

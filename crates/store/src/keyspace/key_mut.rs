@@ -117,7 +117,7 @@ impl<'a> KeyMut<'a> {
             self.pad_inline(len);
         }
         let handle = self.place.handle.expect("the string exists by now");
-        let db = self.db();
+        let (hash, db) = (self.place.hash, self.db());
         db.entries.set_raw(handle, true);
         let Some(value) = db.entries.value_mut(handle) else {
             return db.entries.resize_inline(handle, len).ok_or(WrongType);
@@ -125,7 +125,7 @@ impl<'a> KeyMut<'a> {
         let before = value.heap_bytes();
         pad(value.blob_mut().ok_or(WrongType)?, len);
         let after = value.heap_bytes();
-        db.resized(before, after);
+        db.resized(hash, before, after);
         let blob = db.entries.value_mut(handle).and_then(Value::blob_mut).ok_or(WrongType)?;
         Ok(Arc::make_mut(blob).as_mut_slice())
     }

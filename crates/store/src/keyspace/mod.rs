@@ -8,6 +8,7 @@ mod eviction;
 mod expiry;
 mod item;
 mod key_mut;
+mod slots;
 mod snapshot;
 mod whole;
 mod write;
@@ -18,13 +19,14 @@ pub(crate) use eviction::Compaction;
 use eviction::Sample;
 pub use item::{Item, Record};
 pub use key_mut::{Expiry, KeyMut};
+use slots::KnownKey;
 use slotwise_config::Settings;
 pub use write::Write;
 
 use crate::db::{Db, Handle};
 use crate::usage::Usage;
 use crate::{
-    Changes, Event, Shard, ShardId, SlotMap, Stored, Str, UnixMillis, Value, WrongType, hash_bytes,
+    Changes, Event, Shard, ShardId, SlotMap, Stored, Str, UnixMillis, Value, WrongType,
 };
 
 /// Values smaller than this are freed at once, which costs less than handing them over.
@@ -69,6 +71,7 @@ pub struct Keyspace {
     horizon: UnixMillis,
     usage: Usage,
     sample: Sample,
+    known: Option<KnownKey>,
     /// Whether reading a key counts as using it. CLIENT NO-TOUCH turns it off.
     pub touching: bool,
     pub changes: Changes,
@@ -87,6 +90,7 @@ impl Keyspace {
             now: UnixMillis(0),
             horizon: UnixMillis(0),
             sample: Sample::default(),
+            known: None,
             touching: true,
             changes: Changes::default(),
             garbage: Vec::new(),
@@ -110,6 +114,7 @@ impl Keyspace {
     #[inline]
     pub fn detach(&mut self) -> Option<Box<Shard>> {
         let shard = self.held.pop()?;
+        self.known = None;
         self.positions[shard.id.index()] = NOT_HELD;
         Some(shard)
     }
@@ -208,7 +213,7 @@ impl Keyspace {
     /// Finds a key, first removing it, or members of it, if they have expired.
     #[inline]
     fn locate(&mut self, key: &[u8], touch: bool) -> Place {
-        let (shard, hash) = (self.position_for(key), hash_bytes(key));
+        let (shard, hash) = (self.position_for(key), self.hash(key));
         let db = self.held[shard].db_mut(self.db, self.now);
         let place = Place { shard, hash, handle: db.find(hash, key) };
         let Some(handle) = place.handle else { return place };
@@ -257,7 +262,7 @@ impl Keyspace {
     #[inline]
     pub fn peek(&self, key: &[u8]) -> Option<Item<'_>> {
         let db = self.held[self.position_for(key)].dbs.get(self.db)?;
-        let item = Item(db.entries.get(db.find(hash_bytes(key), key)?));
+        let item = Item(db.entries.get(db.find(self.hash(key), key)?));
         (!item.is_expired(self.horizon)).then_some(item)
     }
 
@@ -335,7 +340,7 @@ impl Keyspace {
     /// Starts loading the table bucket of a key that is about to be used, and returns its hash.
     #[inline]
     pub fn prefetch_bucket(&self, db: usize, key: &[u8]) -> u64 {
-        let hash = hash_bytes(key);
+        let hash = self.hash(key);
         if let [shard] = &self.held[..]
             && let Some(db) = shard.dbs.get(db)
         {

@@ -90,7 +90,7 @@ impl Keyspace {
         for shard in &mut self.held {
             let dbs = shard.dbs.iter_mut().enumerate();
             for (_, slice) in dbs.filter(|(index, _)| db.is_none_or(|db| db == *index)) {
-                let old = std::mem::replace(slice, Db::new(self.now));
+                let old = std::mem::replace(slice, Db::new(self.now, shard.census.clone()));
                 self.changes.count += old.len() as u64;
                 if old.is_captured() {
                     shard.flushed.push(old);

@@ -151,8 +151,8 @@ impl<T: Stored> Drop for Write<'_, T> {
     fn drop(&mut self) {
         let value: &T = self;
         let (bytes, deadline, void) = (value.heap_bytes(), value.next_deadline(), value.is_void());
-        let (features, db) = (value.features(), self.key.db());
-        db.resized(self.bytes_before, bytes);
+        let (features, hash, db) = (value.features(), self.key.place.hash, self.key.db());
+        db.resized(hash, self.bytes_before, bytes);
         if features != self.features_before {
             db.features = db.features.replace(self.features_before, features);
         }

@@ -7,8 +7,13 @@
 //! The dict keeps no hashes and knows nothing of keys: callers pass a hash, a test for equality,
 //! and a function that hashes an element again when it has to move.
 
+mod directory;
+mod groups;
+
 use std::sync::OnceLock;
 
+use directory::Directory;
+pub(crate) use groups::{group_of, hash_in_group};
 use hashbrown::HashTable;
 
 use crate::alloc::{alloc_size, prefetch};
@@ -32,11 +37,14 @@ const MERGE_LEN: usize = 384;
 /// From about this many splits on, a dict's tables cover more small pages than the CPU can map.
 const HUGE_DEPTH: u32 = 10;
 const POSITION_BITS: u32 = 32;
+const TAG_BITS: u32 = 7;
+/// The leading bits of a position that are its group, in a dict that has [`groups`].
+const GROUP_BITS: u32 = 14;
 
 /// The bits below the seven that hashbrown takes for its tags; it takes the lowest for buckets.
 #[inline]
 fn position(hash: u64) -> u64 {
-    (hash << 7) >> (64 - POSITION_BITS)
+    (hash << TAG_BITS) >> (64 - POSITION_BITS)
 }
 
 #[derive(Debug)]
@@ -64,6 +72,11 @@ impl<T> Segment<T> {
 
     fn width(&self) -> u64 {
         1 << (POSITION_BITS - self.depth)
+    }
+
+    /// The position that follows its range.
+    fn end(&self) -> u64 {
+        u64::from(self.start) + self.width()
     }
 
     fn heap_bytes(&self) -> usize {
@@ -97,17 +110,15 @@ impl<T: Clone> Clone for Segment<T> {
 
 #[derive(Clone, Debug)]
 pub struct Dict<T> {
-    /// `1 << depth` indices into `segments`, or none while the dict is empty.
-    directory: Vec<u32>,
+    directory: Directory,
     segments: Vec<Segment<T>>,
-    depth: u32,
     len: usize,
     table_bytes: usize,
 }
 
 impl<T> Default for Dict<T> {
     fn default() -> Self {
-        Self { directory: Vec::new(), segments: Vec::new(), depth: 0, len: 0, table_bytes: 0 }
+        Self { directory: Directory::default(), segments: Vec::new(), len: 0, table_bytes: 0 }
     }
 }
 
@@ -126,14 +137,13 @@ impl<T> Dict<T> {
     #[inline]
     pub fn heap_bytes(&self) -> usize {
         self.table_bytes
-            + alloc_size(self.directory.capacity() * size_of::<u32>())
+            + self.directory.heap_bytes()
             + alloc_size(self.segments.capacity() * size_of::<Segment<T>>())
     }
 
     #[inline]
     fn index_at(&self, position: u64) -> Option<usize> {
-        let slot = (position >> (POSITION_BITS - self.depth)) as usize;
-        self.directory.get(slot).map(|index| *index as usize)
+        self.directory.get(position)
     }
 
     #[inline]
@@ -190,8 +200,8 @@ impl<T> Dict<T> {
     #[cold]
     fn make_room(&mut self, index: Option<usize>, hasher: &impl Fn(&T) -> u64) {
         let Some(index) = index else {
-            self.directory = vec![0];
             self.segments = vec![Segment::new(0, 0, 1)];
+            self.point_at(0);
             self.table_bytes = self.segments[0].heap_bytes();
             return;
         };
@@ -199,6 +209,9 @@ impl<T> Dict<T> {
         // A table can also be full of the marks that removals leave, which rebuilding clears.
         if len < SEGMENT_CAPACITY * 7 / 8 {
             self.rebuild(index, (len * 3 / 2).min(SEGMENT_CAPACITY).max(len + 1), hasher);
+        } else if self.segments[index].depth == POSITION_BITS {
+            // One group has hundreds of millions of elements.
+            self.rebuild(index, len * 3 / 2, hasher);
         } else {
             self.split(index, hasher);
         }
@@ -215,7 +228,11 @@ impl<T> Dict<T> {
     /// Puts the elements of a segment that was taken out into the segments that now cover it.
     fn scatter(&mut self, old: Segment<T>, hasher: &impl Fn(&T) -> u64) {
         // Hashing all of them first lets the cache misses of many elements overlap.
-        let hashes: Vec<u64> = old.table.iter().map(hasher).collect();
+        let hashes = old.table.iter().map(hasher).collect();
+        self.scatter_hashed(old, hashes, hasher);
+    }
+
+    fn scatter_hashed(&mut self, old: Segment<T>, hashes: Vec<u64>, hasher: &impl Fn(&T) -> u64) {
         for (element, hash) in old.table.into_iter().zip(hashes) {
             let index = self.index_at(position(hash)).expect("the directory is not empty");
             self.segments[index].insert(hash, element, hasher);
@@ -231,23 +248,23 @@ impl<T> Dict<T> {
     fn split(&mut self, index: usize, hasher: &impl Fn(&T) -> u64) {
         let (start, depth) =
             (u64::from(self.segments[index].start), self.segments[index].depth + 1);
-        if depth > self.depth {
-            self.directory = self.directory.iter().flat_map(|&index| [index, index]).collect();
-            self.depth = depth;
-        }
-        let old = self.replace(index, Segment::new(start, depth, SEGMENT_CAPACITY));
-        let upper = Segment::new(start + old.width() / 2, depth, SEGMENT_CAPACITY);
+        let middle = start + self.segments[index].width() / 2;
+        let hashes: Vec<u64> = self.segments[index].table.iter().map(hasher).collect();
+        let lower_len = hashes.iter().filter(|hash| position(**hash) < middle).count();
+        // Only groups leave a half with few elements, or none.
+        let room = |len| if len > SEGMENT_CAPACITY / 4 { SEGMENT_CAPACITY } else { len };
+        let old = self.replace(index, Segment::new(start, depth, room(lower_len)));
+        let upper = Segment::new(middle, depth, room(hashes.len() - lower_len));
         self.table_bytes += upper.heap_bytes();
         self.segments.push(upper);
         self.point_at(self.segments.len() - 1);
-        self.scatter(old, hasher);
+        self.scatter_hashed(old, hashes, hasher);
     }
 
     /// Makes the directory lead to the segment at `index` for all of its range.
     fn point_at(&mut self, index: usize) {
         let Segment { start, depth, .. } = self.segments[index];
-        let first = (u64::from(start) >> (POSITION_BITS - self.depth)) as usize;
-        self.directory[first..][..1 << (self.depth - depth)].fill(index as u32);
+        self.directory.point(start.into(), depth, index);
     }
 
     pub fn remove(
@@ -275,7 +292,7 @@ impl<T> Dict<T> {
                 other.depth == segment.depth && other.table.len() + len <= MERGE_LEN
             });
         if self.len == 0 {
-            *self = Self::default();
+            *self = Self { directory: Directory::new(self.directory.is_grouped()), ..Self::default() };
         } else if let Some(other) = other_half {
             self.merge(index.min(other), index.max(other), hasher);
         } else if (len + 1) * 8 < segment.table.num_buckets() {
@@ -295,11 +312,7 @@ impl<T> Dict<T> {
         self.point_at(kept);
         self.scatter(first, hasher);
         self.scatter(second, hasher);
-        if self.directory.len() > self.segments.len() * 4
-            && self.segments.iter().all(|segment| segment.depth < self.depth)
-        {
-            self.directory = self.directory.iter().copied().step_by(2).collect();
-            self.depth -= 1;
+        if self.directory.shrink(start, self.segments.len()) {
             self.segments.shrink_to_fit();
         }
     }
@@ -319,8 +332,12 @@ impl<T> Dict<T> {
     ) -> u64 {
         let (mut from, mut wanted) = (cursor, count.max(1));
         while let Some(segment) = self.segment_at(from).filter(|_| wanted > 0) {
-            let (start, len) = (u64::from(segment.start), segment.table.len());
-            let end = start + segment.width();
+            if self.directory.is_grouped() {
+                let (to, visited) = segment.visit_first(from, wanted, &hasher, &mut visit);
+                (from, wanted) = (to, wanted.saturating_sub(visited.max(1)));
+                continue;
+            }
+            let (start, end, len) = (u64::from(segment.start), segment.end(), segment.table.len());
             // Positions are spread evenly, so a share of the range holds that share of elements.
             let to = match wanted < len {
                 true => end.min(from + (segment.width() * wanted as u64).div_ceil(len as u64)),
@@ -342,7 +359,7 @@ impl<T> Dict<T> {
     /// The whole segment that holds the position `cursor`, and the position that follows it.
     pub fn segment_from(&self, cursor: u64) -> Option<(impl Iterator<Item = &T>, u64)> {
         let segment = self.segment_at(cursor)?;
-        Some((segment.table.iter(), u64::from(segment.start) + segment.width()))
+        Some((segment.table.iter(), segment.end()))
     }
 
     /// Allocates the segment at `position` again, and moves `position` past it. Returns whether
@@ -353,13 +370,16 @@ impl<T> Dict<T> {
     {
         let Some(index) = self.index_at(*position) else { return false };
         let copy = self.segments[index].clone();
-        *position = u64::from(copy.start) + copy.width();
+        *position = copy.end();
         self.replace(index, copy);
         true
     }
 
     /// Any element, each with nearly the same chance.
     pub fn random(&self, rng: &mut fastrand::Rng) -> Option<&T> {
+        if self.directory.is_grouped() && self.segments.len() > 1 {
+            return Some(self.random_by_bucket(rng));
+        }
         loop {
             let table = &self.segment_at(rng.u32(..).into())?.table;
             while !table.is_empty() {
