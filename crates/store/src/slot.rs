@@ -144,7 +144,10 @@ mod tests {
     fn filling_the_first_block_changes_no_crc() {
         let bytes: Vec<u8> = (0..70).map(|at| 255 - 3 * at).collect();
         for len in 0..bytes.len() {
-            assert_eq!(crc16(&bytes[..len]), Crc::<u16>::new(&CRC_16_XMODEM).checksum(&bytes[..len]));
+            assert_eq!(
+                crc16(&bytes[..len]),
+                Crc::<u16>::new(&CRC_16_XMODEM).checksum(&bytes[..len])
+            );
         }
     }
 

@@ -31,7 +31,10 @@ fn check(keys: &Keyspace) {
         let (names, bytes) = expected.remove(&slot).unwrap_or_default();
         assert_eq!((keys.slot_len(slot), keys.slot_bytes(slot)), (names.len(), bytes));
         if names.len() > 9 || slot.index() % 100 == 0 {
-            assert_eq!(keys.in_slot(slot).map(|it| it.key().to_vec()).collect::<BTreeSet<_>>(), names);
+            assert_eq!(
+                keys.in_slot(slot).map(|it| it.key().to_vec()).collect::<BTreeSet<_>>(),
+                names
+            );
         }
     }
     keys.shards().for_each(|shard| assert_eq!(shard.used_bytes(), shard.recount()));

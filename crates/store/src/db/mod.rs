@@ -164,7 +164,11 @@ impl Db {
 
     /// Removes a key, and returns its value unless that was inline.
     pub(crate) fn remove(&mut self, hash: u64, handle: Handle) -> Option<Value> {
-        self.dict.remove(hash, |other| *other == handle, hasher(&self.entries, self.census.is_some()));
+        self.dict.remove(
+            hash,
+            |other| *other == handle,
+            hasher(&self.entries, self.census.is_some()),
+        );
         let (before, value) = (self.entry_bytes(), self.destroy(handle));
         self.note(hash, -1, before);
         value

@@ -95,7 +95,8 @@ impl Directory {
 
     #[inline]
     pub fn heap_bytes(&self) -> usize {
-        let list = |own: &OwnTables| alloc_size(own.tables.capacity() * size_of::<(usize, Cells)>());
+        let list =
+            |own: &OwnTables| alloc_size(own.tables.capacity() * size_of::<(usize, Cells)>());
         self.top.heap_bytes() + self.own.as_ref().map_or(0, |own| own.cell_bytes + list(own))
     }
 
@@ -144,7 +145,8 @@ impl Directory {
     /// Drops the cells that a merge at `position` has made needless, if there are far more of them
     /// than `segments`. Returns whether the top table shrank.
     pub fn shrink(&mut self, position: u64, segments: usize) -> bool {
-        let (cell, depth) = (self.top.cells[self.top.place(position, POSITION_BITS)], self.top.depth);
+        let (cell, depth) =
+            (self.top.cells[self.top.place(position, POSITION_BITS)], self.top.depth);
         match &mut self.own {
             Some(own) if cell >= FIRST_OWN => own.change(cell, Cells::flatten),
             _ if self.top.cells.len() > segments * 4 => self.top.flatten(),

@@ -40,7 +40,9 @@ impl<T> Dict<T> {
     ) -> impl Iterator<Item = &T> {
         let start = |group: usize| (group as u64) << (POSITION_BITS - GROUP_BITS);
         let next = move |segment: &&Segment<T>| {
-            Some(segment.end()).filter(|at| *at < start(group + 1)).and_then(|at| self.segment_at(at))
+            Some(segment.end())
+                .filter(|at| *at < start(group + 1))
+                .and_then(|at| self.segment_at(at))
         };
         let first = self.segment_at(start(group));
         let is_shared = first.is_some_and(|segment| segment.depth < GROUP_BITS);
@@ -75,7 +77,8 @@ impl<T> Dict<T> {
     pub(super) fn random_by_bucket(&self, rng: &mut fastrand::Rng) -> &T {
         loop {
             let table = &self.segments[rng.usize(..self.segments.len())].table;
-            if let Some(element) = table.get_bucket(rng.usize(..table.num_buckets().max(FULL_BUCKETS)))
+            if let Some(element) =
+                table.get_bucket(rng.usize(..table.num_buckets().max(FULL_BUCKETS)))
             {
                 return element;
             }
@@ -131,7 +134,10 @@ mod tests {
             for _ in 0..50_000 {
                 let value = rng.u32(..12_000);
                 if rng.u8(..100) >= percent {
-                    assert_eq!(dict.remove(hash(&value), |v| *v == value, hash), model.take(&value));
+                    assert_eq!(
+                        dict.remove(hash(&value), |v| *v == value, hash),
+                        model.take(&value)
+                    );
                 } else if model.insert(value) {
                     dict.insert_unique(hash(&value), value, hash);
                 }

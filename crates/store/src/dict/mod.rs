@@ -292,7 +292,8 @@ impl<T> Dict<T> {
                 other.depth == segment.depth && other.table.len() + len <= MERGE_LEN
             });
         if self.len == 0 {
-            *self = Self { directory: Directory::new(self.directory.is_grouped()), ..Self::default() };
+            *self =
+                Self { directory: Directory::new(self.directory.is_grouped()), ..Self::default() };
         } else if let Some(other) = other_half {
             self.merge(index.min(other), index.max(other), hasher);
         } else if (len + 1) * 8 < segment.table.num_buckets() {

@@ -25,9 +25,7 @@ pub use write::Write;
 
 use crate::db::{Db, Handle};
 use crate::usage::Usage;
-use crate::{
-    Changes, Event, Shard, ShardId, SlotMap, Stored, Str, UnixMillis, Value, WrongType,
-};
+use crate::{Changes, Event, Shard, ShardId, SlotMap, Stored, Str, UnixMillis, Value, WrongType};
 
 /// Values smaller than this are freed at once, which costs less than handing them over.
 const LAZY_FREE_MIN_BYTES: usize = 8 << 10;

@@ -26,7 +26,8 @@ impl Keyspace {
         if !self.map.is_clustered() {
             return hash_bytes(key);
         }
-        let known = self.known.filter(|it| (it.address, it.len) == (key.as_ptr().addr(), key.len()));
+        let known =
+            self.known.filter(|it| (it.address, it.len) == (key.as_ptr().addr(), key.len()));
         debug_assert!(known.is_none_or(|known| known.slot == Slot::of(key)));
         hash_in_slot(key, known.map_or_else(|| Slot::of(key), |known| known.slot))
     }
