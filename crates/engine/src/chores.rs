@@ -43,6 +43,7 @@ impl Core {
 
     #[cold]
     fn plan_next_chore(&mut self) {
+        let following_due = self.plan_following();
         let chore = self.stop_chore().or_else(|| self.load_chore()).or_else(|| self.walk_chore());
         let chore = chore.or_else(|| self.base_chore());
         let chore = chore.or_else(|| self.bus_chore());
@@ -51,7 +52,7 @@ impl Core {
                 self.chores.in_flight = true;
                 self.run_errand(entry, Caller::default(), []);
             }
-            Err(later) => self.chores.due = later,
+            Err(later) => self.chores.due = later.min(following_due),
         }
     }
 

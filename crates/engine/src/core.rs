@@ -124,6 +124,7 @@ impl Core {
             Delivery::Blocked(waiter, retry_at) => self.start_waiting(waiter, retry_at),
             Delivery::Retry(waiter, at) => self.retry_waiter(waiter, at),
             Delivery::Unblocked(client, reply) => self.unblocked(client, reply),
+            Delivery::SeeOff(client) => self.see_off(client),
             Delivery::Overflow(client) => self.overflowed(client),
             Delivery::Withhold(client, withheld) => self.withhold(client, withheld),
             Delivery::Message { to, len, body, .. } => self.push_message(&to, len, &body),

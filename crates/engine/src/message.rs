@@ -63,6 +63,8 @@ pub(crate) enum Delivery {
     Retry(Arc<Waiter>, UnixMillis),
     /// Its blocked command has this reply.
     Unblocked(ClientHandle, Reply),
+    /// None of its later commands are to run.
+    SeeOff(ClientHandle),
     /// Its replies passed the budget, and were dropped.
     Overflow(ClientHandle),
     /// Whether its output starts or stops waiting, for writes that the journal could not keep.
@@ -85,7 +87,7 @@ impl Delivery {
             Self::Unblocked(client, _) | Self::Overflow(client) | Self::Invalidate(client, _) => {
                 client.core
             }
-            Self::Withhold(client, _) => client.core,
+            Self::Withhold(client, _) | Self::SeeOff(client) => client.core,
             Self::Message { core, .. } => *core,
         }
     }

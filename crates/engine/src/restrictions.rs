@@ -11,7 +11,7 @@ use crate::plan::Planner;
 use crate::registry::Entry;
 
 /// How long a writer that is held back waits before it asks again.
-const HOLD_MILLIS: i64 = 1;
+pub(crate) const HOLD_MILLIS: i64 = 1;
 
 pub(crate) const LOADING: Error = Error::new("LOADING Redis is loading the dataset in memory");
 pub(crate) const DATABASE_FULL: &str = "OOM command not allowed when a database is at its size limit on one shard. Delete keys, or \
@@ -34,6 +34,7 @@ pub(crate) enum Restriction {
     /// The last background save failed, and no save has succeeded since.
     SaveFailed = 1 << 1,
     AofFailed = 1 << 2,
+    Replica = 1 << 3,
 }
 
 /// The bits from this one up count the shards on which a database is full.
@@ -129,8 +130,12 @@ impl Planner<'_> {
         {
             return Err(Error::text(error));
         }
+        let common_flags = self.common_flags(entry);
         let restrictions = &self.core.shared.restrictions;
-        if restrictions.has(Restriction::Loading) && !entry.flags.contains(Flags::LOADING) {
+        if restrictions.has(Restriction::Replica) {
+            self.core.check_role(flags, common_flags)?;
+        }
+        if restrictions.has(Restriction::Loading) && !common_flags.contains(Flags::LOADING) {
             return Err(LOADING);
         }
         if flags.contains(Flags::DENYOOM) && restrictions.is_a_database_full() {

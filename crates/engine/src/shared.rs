@@ -25,6 +25,7 @@ use crate::primary::Primary;
 use crate::pubsub::Audience;
 use crate::rates::Samples;
 use crate::registry::{REGISTRY, Registry};
+use crate::replica::Following;
 use crate::restrictions::Restrictions;
 use crate::saving::Saving;
 use crate::scripting::{self, BusyScripts};
@@ -82,6 +83,7 @@ pub struct Shared {
     pub(crate) defrag: CachePadded<DefragBoard>,
     pub(crate) started_at: UnixMillis,
     pub(crate) primary: CachePadded<Primary>,
+    pub(crate) following: CachePadded<Following>,
     pub(crate) aof: Mutex<Aof>,
     pub(crate) denials: Mutex<DenialLog>,
     pub(crate) slowlog: Mutex<SlowLog>,
@@ -111,7 +113,7 @@ impl Shared {
             all_paused_until: UnixMillis(0),
             expires_actively: true,
         };
-        Arc::new(Self {
+        let shared = Arc::new(Self {
             started_at: system.now(),
             primary: Primary::new(policy.settings.clone()).into(),
             restrictions: CachePadded::default(),
@@ -139,11 +141,14 @@ impl Shared {
             tracking: CachePadded::default(),
             samples: CachePadded::default(),
             defrag: DefragBoard::new(shards).into(),
+            following: CachePadded::default(),
             aof: Mutex::default(),
             denials: Mutex::default(),
             slowlog: Mutex::default(),
             stats: map.shards().map(|_| Stats::default().into()).collect(),
-        })
+        });
+        shared.take_first_role();
+        shared
     }
 
     pub fn settings(&self) -> Arc<Settings> {

@@ -3,5 +3,6 @@
 #![forbid(unsafe_code)]
 
 mod history;
+pub mod link;
 
 pub use history::{Backlog, History, ReplicationId, StreamPoint};

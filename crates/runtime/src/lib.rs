@@ -15,6 +15,7 @@ mod logger;
 mod mailbox;
 mod placement;
 mod process;
+mod replica;
 mod ring;
 mod snapshot_file;
 mod sockets;

@@ -13,7 +13,7 @@ use crate::StartError;
 
 const READ_BYTES: usize = 256 << 10;
 /// How long the reader sleeps between looks, while the cores are behind.
-const WAIT: Duration = Duration::from_micros(500);
+pub(crate) const WAIT: Duration = Duration::from_micros(500);
 
 /// The work of loading, for a thread of its own once the cores run.
 pub(crate) type Load = Box<dyn FnOnce() -> Result<(), StartError> + Send>;

@@ -82,7 +82,9 @@ pub fn serve(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError
     }
     let addresses: Vec<String> = listeners.iter().map(Listener::to_string).collect();
     let ((fail, failure), stop) = (flume::bounded(1), signals.handle());
-    let get_ready = move || match load.map_or(Ok(()), |load| load()) {
+    let (control, follower) = (process.control.clone(), shared.clone());
+    let loaded = move || load.map_or(Ok(()), |load| load());
+    let get_ready = move || match loaded().map(|()| crate::replica::start(&control, follower)) {
         Ok(()) => log::info!("Ready to accept connections on {}", addresses.join(", ")),
         Err(error) => {
             let _ = fail.send(error);

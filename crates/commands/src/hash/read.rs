@@ -17,9 +17,9 @@ const HGET: Command = Command::new("hget", 3, hget)
     .docs("2.0.0", "key field", "Reads one field of a hash.");
 
 fn hget(cx: &mut Context, args: &mut Args) -> Result<()> {
-    let hash = cx.keys.read::<Hash>(args.key()?)?;
+    let (horizon, hash) = (cx.keys.horizon(), cx.keys.read::<Hash>(args.key()?)?);
     for field in args {
-        reply_value(cx.reply, hash.and_then(|hash| hash.get(field)));
+        reply_value(cx.reply, hash.and_then(|hash| hash.get_live(field, horizon)));
     }
     Ok(())
 }
@@ -55,8 +55,8 @@ fn hstrlen(cx: &mut Context, args: &mut Args) -> Result<()> {
 }
 
 fn value_len(keys: &mut Keyspace, args: &mut Args) -> Result<Option<usize>> {
-    let (hash, field) = (keys.read::<Hash>(args.key()?)?, args.bytes()?);
-    Ok(hash.and_then(|hash| hash.get(field)).map(|value| value.len()))
+    let (horizon, hash, field) = (keys.horizon(), keys.read::<Hash>(args.key()?)?, args.bytes()?);
+    Ok(hash.and_then(|hash| hash.get_live(field, horizon)).map(|value| value.len()))
 }
 
 const HLEN: Command = Command::new("hlen", 2, hlen)
@@ -99,7 +99,12 @@ fn list(
     header: fn(&mut Reply, usize),
     write: impl Fn(&mut Reply, Field),
 ) -> Result<()> {
-    let hash = cx.keys.read_whole::<Hash>(args.key()?)?;
+    let (horizon, hash) = (cx.keys.horizon(), cx.keys.read_whole::<Hash>(args.key()?)?);
+    if let Some(live) = hash.and_then(|hash| hash.live_part(horizon)) {
+        header(cx.reply, live.len());
+        live.into_iter().for_each(|field| write(cx.reply, field));
+        return Ok(());
+    }
     header(cx.reply, hash.map_or(0, Hash::len));
     hash.into_iter().flat_map(Hash::iter).for_each(|field| write(cx.reply, field));
     Ok(())
@@ -125,16 +130,24 @@ const HRANDFIELD: Command = Command::new("hrandfield", -2, hrandfield)
 fn hrandfield(cx: &mut Context, args: &mut Args) -> Result<()> {
     let key = args.key()?;
     let sample = args.peek().map(|_| Sample::parse_with(args, "WITHVALUES")).transpose()?;
-    match (cx.keys.read_whole::<Hash>(key)?, sample) {
+    let (horizon, hash) = (cx.keys.horizon(), cx.keys.read_whole::<Hash>(key)?);
+    let live = hash.and_then(|hash| hash.live_part(horizon));
+    let len = live.as_ref().map(Vec::len).or(hash.map(Hash::len)).unwrap_or(0);
+    let listed = |index: usize| live.as_ref().map(|live| live[index]);
+    match (hash.filter(|_| len > 0), sample) {
         (hash, None) => {
-            let field = hash.and_then(|hash| hash.nth(cx.rng.usize(..hash.len())));
+            let field = hash.and_then(|hash| {
+                let index = cx.rng.usize(..len);
+                listed(index).or_else(|| hash.nth(index))
+            });
             cx.reply.bulk_or_null(field.map(|field| field.name));
         }
         (None, Some(_)) => cx.reply.array(0),
         (Some(hash), Some(sample)) => {
-            let field = hash.numbered();
+            let numbered = hash.numbered();
+            let field = |index| listed(index).unwrap_or_else(|| numbered(index));
             let write = |reply: &mut Reply, index| reply_field(reply, field(index), sample.paired);
-            sample.reply(hash.len(), cx.rng, cx.reply, write)?;
+            sample.reply(len, cx.rng, cx.reply, write)?;
         }
     }
     Ok(())
@@ -153,6 +166,7 @@ const HSCAN: Command = Command::new("hscan", -3, hscan)
 fn hscan(cx: &mut Context, args: &mut Args) -> Result<()> {
     let (key, cursor) = (args.key()?, ScanOptions::cursor(args.bytes()?)?);
     let (mark, mut next, mut written) = (cx.reply.mark(), 0, 0);
+    let horizon = cx.keys.horizon();
     if let Some(hash) = cx.keys.read::<Hash>(key)? {
         let mut with_values = true;
         let options = ScanOptions::parse(args, |word, _| {
@@ -160,7 +174,7 @@ fn hscan(cx: &mut Context, args: &mut Args) -> Result<()> {
             (word.as_str() == "NOVALUES").then_some(()).ok_or(Error::SYNTAX)
         })?;
         next = hash.scan(cursor, options.count, |field| {
-            if options.matches(&field.name) {
+            if field.is_live(horizon) && options.matches(&field.name) {
                 reply_field(cx.reply, field, with_values);
                 written += 1 + usize::from(with_values);
             }

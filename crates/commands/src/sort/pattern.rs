@@ -54,7 +54,9 @@ impl<'a> Pattern<'a> {
             Self::Itself => Some(element.into()),
             Self::Constant => None,
             Self::Key { field: None, .. } => Some(item()?.string().ok()?.bytes().into()),
-            Self::Key { field: Some(field), .. } => item()?.collection::<Hash>().ok()?.get(field),
+            Self::Key { field: Some(field), .. } => {
+                item()?.collection::<Hash>().ok()?.get_live(field, keys.horizon())
+            }
         }
     }
 

@@ -1,6 +1,7 @@
 //! A core's clients, from connecting to closing.
 
 mod card;
+mod link;
 mod long_argument;
 mod session;
 mod transfer;
@@ -201,6 +202,12 @@ impl Core {
     pub(crate) fn kill(&mut self, handle: ClientHandle) {
         if let Some(connection) = self.connection_of(handle) {
             self.end(connection, Ending::Now);
+        }
+    }
+
+    pub(crate) fn see_off(&mut self, handle: ClientHandle) {
+        if let Some(connection) = self.connection_of(handle) {
+            self.end(connection, Ending::AfterOutput);
         }
     }
 

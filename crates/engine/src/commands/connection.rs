@@ -132,9 +132,15 @@ fn hello(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Resul
     reply.integer(if reply.is_resp3() { 3 } else { 2 });
     reply.bulk("id");
     reply.integer(local.caller.client.id.0 as i64);
-    ["mode", crate::cluster::mode(local.settings()), "role", "master", "modules"]
-        .iter()
-        .for_each(|text| reply.bulk(text));
+    [
+        "mode",
+        crate::cluster::mode(local.settings()),
+        "role",
+        if local.core.policy.is_replica() { "replica" } else { "master" },
+        "modules",
+    ]
+    .iter()
+    .for_each(|text| reply.bulk(text));
     reply.array(0);
     Ok(())
 }

@@ -34,6 +34,8 @@ const TURNOVER_FRACTION_BITS: u32 = 32;
 /// `maxmemory` and `maxmemory-clients` in bytes. Zero is no limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct MemoryLimits {
+    /// What the setting comes to, and what is enforced: a replica may leave that to its primary.
+    pub maxmemory: usize,
     pub total: usize,
     pub clients: usize,
 }
@@ -48,7 +50,9 @@ impl MemoryLimits {
             0 => 0,
             bytes => (bytes as usize).max(MIN_CLIENTS_LIMIT),
         };
-        Self { total: total as usize, clients }
+        let is_ignored = settings.replicaof.is_some() && settings.replica_ignore_maxmemory;
+        let maxmemory = total as usize;
+        Self { maxmemory, total: if is_ignored { 0 } else { maxmemory }, clients }
     }
 }
 

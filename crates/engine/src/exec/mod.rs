@@ -132,12 +132,14 @@ impl Core {
         bench.keys.set_now(batch.now);
         bench.eviction_nanos = 0;
         bench.keys.set_replaying(batch.is_replay);
+        bench.keys.hides_expired = self.policy.is_replica();
         bench.journal_for(batch.readers);
         bench.scribe.round = batch.number;
         if !batch.readers.is_empty() {
             std::mem::swap(&mut bench.scribe.records, &mut part.records);
         }
         bench.keys.changes.observed = self.shared.has_trackers()
+            || self.policy.is_writable_replica()
             || bench.keys.ranks_by_modification()
             || bench.observers.iter().any(|shard| !shard.is_empty());
         let Part { tasks, reply, ends, deliveries, piece_nanos, .. } = part;

@@ -68,6 +68,9 @@ impl Exec<'_> {
             self.bench.observers_of(key).watches.trip(db, key);
             self.invalidate(change);
             self.bench.keys.note_modified(db, key);
+            if self.core.policy.is_writable_replica() {
+                self.note_own_deadline(db, key);
+            }
         }
         if let Some(event) =
             change.event.filter(|event| self.bench.keys.changes.events.intersects(event.class))
@@ -80,7 +83,7 @@ impl Exec<'_> {
     }
 
     /// The databases that `is_replaced` picks were flushed or swapped.
-    fn dbs_replaced(&mut self, is_replaced: impl Fn(usize) -> bool) {
+    pub fn dbs_replaced(&mut self, is_replaced: impl Fn(usize) -> bool) {
         self.bench.trip_watches_in(&is_replaced);
         self.bench.mark_all_ready(&is_replaced);
         self.invalidate_all();

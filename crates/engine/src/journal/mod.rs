@@ -20,7 +20,7 @@ pub use queue::{Extract, Kept, Position};
 pub(crate) use queue::{Letters, Queue};
 pub use records::Milestone;
 pub(crate) use records::{Records, write_select};
-pub(crate) use replay::Replaying;
+pub(crate) use replay::{Failure, Replaying};
 pub use replay::{Replay, ReplayError};
 pub(crate) use scribe::Scribe;
 pub(crate) use status::Aof;

@@ -133,6 +133,11 @@ impl Queue {
         self.untaken.end <= self.kept.synced
     }
 
+    /// Where the journal ends, and how far it is synced.
+    pub fn sync_state(&self) -> (Position, Position) {
+        (self.untaken.end, self.kept.synced)
+    }
+
     /// How many bytes the keeper has yet to take.
     pub fn untaken(&self) -> usize {
         self.untaken.bytes.len()

@@ -1,9 +1,10 @@
 //! Runs commands from a journal, on all shards and in their order.
 //!
-//! They have no client, and are not journaled again. Nothing refuses them, and for them no
-//! deadline has passed. They ran once before, so an error means that the data would now differ.
+//! They come from the AOF or from a primary. Nothing refuses them, and for them no deadline has
+//! passed. They ran once before, so an error means that the data would now differ.
 
 use slotwise_commands::{Error, Flags};
+use slotwise_replication::link::Command;
 use slotwise_resp::{ArgRange, Arguments, Argv, Mark};
 use slotwise_store::ShardId;
 
@@ -11,7 +12,7 @@ use crate::client::{Caller, Connection};
 use crate::message::Body;
 use crate::plan::Planner;
 use crate::registry::{Entry, Handler, REGISTRY};
-use crate::round::Part;
+use crate::round::{Part, Round, Task};
 use crate::{Core, Shared};
 
 /// Commands that are run as one round. There is no SELECT, MULTI or EXEC among them.
@@ -29,14 +30,32 @@ pub struct ReplayError {
     pub message: String,
 }
 
-type Report = Box<dyn FnOnce(Result<(), ReplayError>) + Send>;
+/// A command that was refused, or whose reply was an error.
+pub(crate) struct Failure {
+    /// Its place among the round's commands.
+    pub command: usize,
+    pub name: String,
+    pub message: String,
+}
+
+/// How much is kept of the name of a command that was refused.
+const MAX_NAME_LEN: usize = 64;
+
+/// Hears of a round's failures, in their order, once the round is over.
+type Report = Box<dyn FnOnce(Vec<Failure>) + Send>;
 
 /// What a round of replayed commands needs in order to report.
 pub(crate) struct Replaying {
     report: Report,
     /// The `order` of each command's first task.
-    units: Vec<u32>,
-    refusal: Option<ReplayError>,
+    starts: Vec<u32>,
+    refusals: Vec<Failure>,
+}
+
+impl Replaying {
+    pub fn new(report: impl FnOnce(Vec<Failure>) + Send + 'static) -> Self {
+        Self { report: Box::new(report), starts: Vec::new(), refusals: Vec::new() }
+    }
 }
 
 impl Shared {
@@ -47,39 +66,66 @@ impl Shared {
         report: impl FnOnce(Result<(), ReplayError>) + Send + 'static,
     ) {
         self.loading.progress.lock().commands_replayed += replay.commands.len() as u64;
-        let replaying = Replaying { report: Box::new(report), units: Vec::new(), refusal: None };
+        let replaying = Replaying::new(|failures| {
+            report(
+                failures
+                    .into_iter()
+                    .next()
+                    .map_or(Ok(()), |Failure { command, message, .. }| {
+                        Err(ReplayError { command, message })
+                    }),
+            );
+        });
         self.send(ShardId::default(), Body::Replay(Box::new((replay, replaying))));
     }
 }
 
 impl Core {
-    pub(crate) fn plan_replay(&mut self, replay: Replay, mut replaying: Replaying) {
+    pub(crate) fn plan_replay(&mut self, replay: Replay, replaying: Replaying) {
+        let commands = replay.commands.into_iter();
+        let commands = commands.map(|(request, db)| Command { request, db, is_joined: false });
+        let mut round = self.replay_round(replay.arguments, commands, Caller::default(), replaying);
+        round.leave_uncounted();
+        self.rounds.seal(round);
+    }
+
+    /// A round of these commands, which is yet to be sealed.
+    pub(crate) fn replay_round(
+        &mut self,
+        arguments: Arguments,
+        commands: impl IntoIterator<Item = Command>,
+        caller: Caller,
+        mut replaying: Replaying,
+    ) -> Box<Round> {
         let mut round = self.rounds.take_spare();
-        round.batch.arguments = replay.arguments;
+        round.batch.arguments = arguments;
         round.batch.is_replay = true;
         round.begin_run(None, 0);
-        let mut previous = None;
-        for (command, (request, db)) in replay.commands.into_iter().enumerate() {
+        let (mut previous, mut unit, connection) = (None, 0, Connection::default());
+        for (command, Command { request, db, is_joined }) in commands.into_iter().enumerate() {
+            if !is_joined {
+                round.end_unit();
+                unit = round.tasks;
+            }
+            replaying.starts.push(round.tasks);
             let argv = round.batch.arguments.argv(request.clone());
-            let entry = match self.admit_replayed(argv, db, previous) {
-                Ok(entry) => entry,
+            match self.admit_replayed(argv, db, previous) {
+                Ok(entry) => {
+                    previous = Some(entry);
+                    let mut planner =
+                        Planner { core: self, round: &mut round, connection, unit, muted: true };
+                    planner.route(entry, request, Caller { db, ..caller }, false);
+                }
                 Err(error) => {
                     let Error::Reply(message) = error else { unreachable!("only handlers block") };
-                    let message = String::from_utf8_lossy(&message).into_owned();
-                    replaying.refusal = Some(ReplayError { command, message });
-                    break;
+                    let name = text_of(&argv.at(0)[..argv.at(0).len().min(MAX_NAME_LEN)]);
+                    replaying.refusals.push(Failure { command, name, message: text_of(&message) });
                 }
-            };
-            previous = Some(entry);
-            let (connection, unit) = (Connection::default(), round.tasks);
-            replaying.units.push(unit);
-            let mut planner =
-                Planner { core: self, round: &mut round, connection, unit, muted: true };
-            planner.route(entry, request, Caller { db, ..Caller::default() }, false);
+            }
         }
-        round.leave_uncounted();
+        round.end_unit();
         round.replaying = Some(Box::new(replaying));
-        self.rounds.seal(round);
+        round
     }
 
     #[inline]
@@ -111,19 +157,25 @@ impl Core {
 impl Replaying {
     /// Reports on a round whose parts have run.
     pub fn finish<'a>(self, parts: impl Iterator<Item = &'a Part>) {
-        let failure = parts.filter_map(first_error).min_by_key(|(unit, _)| *unit);
-        let failure = failure.map(|(unit, reply)| ReplayError {
-            command: self.units.partition_point(|start| *start < unit),
-            message: String::from_utf8_lossy(reply.trim_ascii_end()).into_owned(),
-        });
-        (self.report)(failure.or(self.refusal).map_or(Ok(()), Err));
+        let Self { report, starts, refusals: mut failures } = self;
+        failures.extend(parts.flat_map(errors).map(|(task, error)| Failure {
+            command: starts.partition_point(|start| *start <= task.order) - 1,
+            name: task.entry.name.into(),
+            message: text_of(error.trim_ascii_end()),
+        }));
+        failures.sort_by_key(|failure| failure.command);
+        report(failures);
     }
 }
 
-/// The unit of the part's first task that failed, and its error.
-fn first_error(part: &Part) -> Option<(u32, &[u8])> {
+fn text_of(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+/// The part's tasks that failed, each with its error.
+fn errors(part: &Part) -> impl Iterator<Item = (&Task, &[u8])> {
     let starts = [Mark::default()].into_iter().chain(part.ends.iter().copied());
-    part.tasks.iter().zip(starts.zip(&part.ends)).find_map(|(task, (start, end))| {
-        Some((task.unit, part.reply.bytes(start..*end).strip_prefix(b"-")?))
+    part.tasks.iter().zip(starts.zip(&part.ends)).filter_map(|(task, (start, end))| {
+        Some((task, part.reply.bytes(start..*end).strip_prefix(b"-")?))
     })
 }

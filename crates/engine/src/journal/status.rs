@@ -144,6 +144,7 @@ impl Core {
     pub(crate) fn base_chore(&self) -> Option<&'static Entry> {
         let is_due = self.id.index() == 0
             && !self.shared.is_snapshotting()
+            && !self.shared.is_replacing_data()
             && self.shared.aof.lock().order.is_some();
         is_due.then_some(&CUT_BASE)
     }

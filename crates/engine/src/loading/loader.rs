@@ -5,6 +5,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use slotwise_rdb::{Decoder, Quoted, Record};
+use slotwise_replication::{ReplicationId, StreamPoint};
+use slotwise_resp::parse_i64;
 use slotwise_store::{ShardId, UnixMillis};
 
 use super::Parcel;
@@ -17,10 +19,23 @@ const MAX_WAITING_BYTES: usize = 4 << 20;
 /// What an RDB is part of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
-    /// Keys whose time has passed are left out.
+    /// Keys whose time has passed are left out, unless that is for a primary to say, or replicas
+    /// must hear of it.
     Snapshot,
     /// They are kept, since the commands that follow may count on them.
     Aof,
+    /// A full sync. They are kept, for the same reason.
+    Primary,
+}
+
+const BEFORE_ALL_DEADLINES: UnixMillis = UnixMillis(i64::MIN);
+
+/// What an RDB says of its place in a history.
+#[derive(Default)]
+struct Origin {
+    id: Option<ReplicationId>,
+    offset: Option<u64>,
+    db: usize,
 }
 
 /// The offset, and what is wrong there.
@@ -61,6 +76,8 @@ pub struct Loader {
     /// By shard.
     parcels: Vec<Parcel>,
     keys_read: u64,
+    source: Source,
+    origin: Origin,
 }
 
 impl Loader {
@@ -70,8 +87,8 @@ impl Loader {
             decoder.ignore_checksum();
         }
         let horizon = match source {
-            Source::Snapshot => shared.system.now(),
-            Source::Aof => UnixMillis(i64::MIN),
+            Source::Snapshot if settings.replicaof.is_none() => shared.system.now(),
+            Source::Snapshot | Source::Aof | Source::Primary => BEFORE_ALL_DEADLINES,
         };
         let parcels = shared.map.shards().map(|_| Parcel::default()).collect();
         Self {
@@ -81,18 +98,32 @@ impl Loader {
             horizon,
             parcels,
             keys_read: 0,
+            source,
+            origin: Origin::default(),
         }
     }
 
     /// Takes the next bytes; none mean that there are no more. Returns whether the RDB has ended.
     pub fn feed(&mut self, bytes: &[u8]) -> Result<bool, LoadError> {
         let shared = self.shared.clone();
-        self.read(bytes, |shard, parcel| {
+        let has_ended = self.read(bytes, |shard, parcel| {
             shared.loading.parcel_bytes.fetch_add(parcel.size(), Ordering::AcqRel);
             shared.loading.parcels[shard.index()].lock().push_back(parcel);
             shared.send(shard, Body::Stir);
             Ok(())
-        })
+        })?;
+        if let Origin { id: Some(id), offset: Some(offset), db } = self.origin
+            && has_ended
+            && self.source == Source::Snapshot
+        {
+            shared.resume_history(StreamPoint { id, offset, db });
+        }
+        Ok(has_ended)
+    }
+
+    /// The database that the stream which follows the RDB has selected.
+    pub fn stream_db(&self) -> usize {
+        self.origin.db
     }
 
     /// Whether the cores are behind: with so much that feeding should wait, or after the end with
@@ -149,8 +180,18 @@ impl Loader {
                     deliver(ShardId::new(0), Parcel::of_library(offset, source))?;
                 }
                 Some(Record::Aux { name: b"used-mem", value }) => {
-                    let bytes = slotwise_resp::parse_i64(value).unwrap_or(0);
+                    let bytes = parse_i64(value).unwrap_or(0);
                     self.shared.loading.progress.lock().writer_memory = bytes.max(0) as u64;
+                }
+                Some(Record::Aux { name: b"repl-id", value }) => {
+                    (self.origin.id, self.horizon) =
+                        (ReplicationId::parse(value), BEFORE_ALL_DEADLINES);
+                }
+                Some(Record::Aux { name: b"repl-offset", value }) => {
+                    self.origin.offset = parse_i64(value).and_then(|it| it.try_into().ok());
+                }
+                Some(Record::Aux { name: b"repl-stream-db", value }) => {
+                    self.origin.db = parse_i64(value).unwrap_or(0).max(0) as usize;
                 }
                 Some(Record::Notice(notice)) => log::info!("Loading {notice}"),
                 Some(Record::Aux { .. } | Record::DbSizes { .. }) => {}

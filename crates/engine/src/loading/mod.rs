@@ -8,7 +8,7 @@ mod parcel;
 mod reload;
 
 use std::collections::VecDeque;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub use loader::{LoadError, Loader, Source};
 use parcel::Parcel;
@@ -69,6 +69,13 @@ impl Loading {
             progress: Mutex::default(),
         }
     }
+
+    /// Forgets a load that has broken off. The caller holds every shard.
+    pub fn discard_parcels(&self) {
+        self.parcels.iter().for_each(|parcels| parcels.lock().clear());
+        self.parcel_bytes.store(0, Ordering::Release);
+        *self.fault.lock() = None;
+    }
 }
 
 impl Shared {
@@ -84,7 +91,7 @@ impl Shared {
         self.is_loading() || self.restrictions.are_writers_held()
     }
 
-    /// Begins to load files of this size in all, before any client is served.
+    /// Begins to load files of this size in all, while no client's command is under way.
     pub fn begin_loading(&self, total_bytes: u64) {
         let now = self.system.now();
         *self.loading.progress.lock() =

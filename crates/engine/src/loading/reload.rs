@@ -54,9 +54,9 @@ fn reload(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result
 
 impl Exec<'_> {
     /// Drops all keys and libraries. Unlike FLUSHALL, it leaves the snapshot file alone.
-    pub fn empty_for_loading(&mut self) {
+    pub fn empty_for_loading(&mut self, lazily: bool) {
         for db in 0..self.bench.keys.dbs_in_use() {
-            self.bench.keys.flush(Some(db), false);
+            self.bench.keys.flush(Some(db), lazily);
         }
         self.flush_libraries();
     }
@@ -70,7 +70,7 @@ impl Exec<'_> {
         // To those who count changes, such as the journal, the data is the same afterwards.
         let changes = self.bench.keys.changes.count;
         if flushes {
-            self.empty_for_loading();
+            self.empty_for_loading(false);
         }
         self.bench.keys.changes.count = changes;
         let shared = self.core.shared.clone();

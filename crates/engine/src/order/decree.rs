@@ -50,6 +50,8 @@ impl Core {
 fn enact(exec: &mut Exec<'_>, _: &mut Args<'_>, _: &mut Reply) -> Result<()> {
     let decrees = std::mem::take(&mut *exec.core.shared.decrees.lock());
     decrees.into_iter().for_each(|decree| decree(exec));
-    exec.core.shared.open_gate();
+    if !exec.core.pass_gate_to_stream() {
+        exec.core.shared.open_gate();
+    }
     Ok(())
 }

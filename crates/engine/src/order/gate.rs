@@ -61,7 +61,7 @@ impl Shared {
     }
 
     /// Ends the turn of the gate's holder.
-    pub(super) fn open_gate(&self) {
+    pub(crate) fn open_gate(&self) {
         self.map.shards().for_each(|core| self.send(core, Body::Unhold));
         let mut queue = self.gate_queue.lock();
         queue.pop_front();

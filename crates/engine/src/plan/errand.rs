@@ -61,12 +61,14 @@ impl Core {
         self.rounds.put_open(round);
     }
 
-    /// When this core's shard next needs upkeep. While writes are paused, it gets none.
+    /// When this core's shard next needs upkeep. It gets none while writes are paused, nor on a
+    /// replica.
     pub(crate) fn upkeep_due(&self) -> UnixMillis {
         if self.rounds.upkeep_in_flight
             || !self.gate.is_open()
             || self.shared.suspends_reclaiming()
             || !self.policy.expires_actively
+            || self.policy.is_replica()
         {
             return UnixMillis::NEVER;
         }

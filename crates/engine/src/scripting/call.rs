@@ -155,6 +155,7 @@ fn call(
     if form.read_only && declares_no_writes == Some(false) {
         return Err(Error::new("ERR Can not execute a script with write flag using *_ro command."));
     }
+    exec.check_role_for_script(profile.flags)?;
     if declares_no_writes == Some(false) {
         exec.core.check_disk_for_script()?;
     }
@@ -174,6 +175,7 @@ fn call(
         command: form.name,
         given,
         read_only: form.read_only || declares_no_writes == Some(true),
+        allows_stale: profile.flags.is_some_and(|flags| flags.contains(ScriptFlags::ALLOW_STALE)),
         out_of_memory: is_full && profile.flags.is_none(),
         fence: (narrow || settings.lua_declared_keys_only).then(|| Fence::new(keys)),
     };

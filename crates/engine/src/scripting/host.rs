@@ -27,6 +27,7 @@ pub(super) struct Job<'a> {
     pub command: &'static str,
     pub given: Argv<'a>,
     pub read_only: bool,
+    pub allows_stale: bool,
     /// Whether its first write must be one that adds nothing.
     pub out_of_memory: bool,
     /// Absent if it may touch any key.
@@ -64,6 +65,9 @@ impl<'a, 'e> Run<'a, 'e> {
         let job = job.ok_or("ERR This Redis command is not allowed from script")?;
         if job.read_only && entry.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE) {
             return Err("ERR Write commands are not allowed from read-only scripts.".into());
+        }
+        if let Some(error) = self.exec.role_error_in_script(entry.flags, job.allows_stale) {
+            return Err(error.into());
         }
         if job.fence.as_mut().is_some_and(|fence| !fence.admits(entry, command)) {
             return Err("ERR Script attempted to access a key that it did not declare, \

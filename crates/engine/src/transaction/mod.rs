@@ -88,6 +88,13 @@ impl Core {
 }
 
 impl Planner<'_> {
+    /// The flags that a command has, and if it is EXEC, each of the queued commands too.
+    pub fn common_flags(&mut self, entry: &Entry) -> Flags {
+        let transaction = self.session().transaction.as_ref().filter(|_| is_exec(entry));
+        let queued = transaction.into_iter().flat_map(|transaction| &transaction.commands);
+        queued.fold(entry.flags, |flags, (entry, _)| flags & entry.flags)
+    }
+
     /// Queues a command or plans EXEC. Gives `None` for what is to be planned as usual.
     #[inline]
     pub fn plan_in_transaction(

@@ -42,6 +42,14 @@ pub struct Field<'a> {
     pub deadline: Option<UnixMillis>,
 }
 
+impl Field<'_> {
+    /// Whether it has not expired. Only a replica's readers meet fields that have.
+    #[inline]
+    pub fn is_live(&self, horizon: UnixMillis) -> bool {
+        self.deadline.is_none_or(|deadline| deadline >= horizon)
+    }
+}
+
 #[derive(Clone, Debug)]
 enum Form {
     Packed(Packed),
@@ -82,6 +90,19 @@ impl Hash {
     #[inline]
     pub fn get(&self, name: &[u8]) -> Option<Text<'_>> {
         self.field(name).map(|field| field.value)
+    }
+
+    /// Like [`Self::get`], for a field that [`Field::is_live`].
+    #[inline]
+    pub fn get_live(&self, name: &[u8], horizon: UnixMillis) -> Option<Text<'_>> {
+        self.field(name).filter(|field| field.is_live(horizon)).map(|field| field.value)
+    }
+
+    /// Lists the fields that are live, unless all are.
+    #[inline]
+    pub fn live_part(&self, horizon: UnixMillis) -> Option<Vec<Field<'_>>> {
+        let any_expired = self.next_deadline().is_some_and(|deadline| deadline < horizon);
+        any_expired.then(|| self.iter().filter(|field| field.is_live(horizon)).collect())
     }
 
     /// Leaves the packed form if it cannot hold `count` fields.

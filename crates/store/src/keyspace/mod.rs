@@ -72,6 +72,9 @@ pub struct Keyspace {
     known: Option<KnownKey>,
     /// Whether reading a key counts as using it. CLIENT NO-TOUCH turns it off.
     pub touching: bool,
+    /// Whether reading leaves what has expired in place, as on a replica, whose primary says when
+    /// it goes. Such keys are still never seen; readers of fields ask [`Self::horizon`].
+    pub hides_expired: bool,
     pub changes: Changes,
     pub garbage: Vec<Garbage>,
 }
@@ -90,6 +93,7 @@ impl Keyspace {
             sample: Sample::default(),
             known: None,
             touching: true,
+            hides_expired: false,
             changes: Changes::default(),
             garbage: Vec::new(),
         }
@@ -208,9 +212,10 @@ impl Keyspace {
         place.handle.map(|handle| Item(self.db_at(place.shard).entries.get(handle)))
     }
 
-    /// Finds a key, first removing it, or members of it, if they have expired.
+    /// Finds a key, first removing it, or members of it, if they have expired. Unless it
+    /// `is_for_change`, a key that has expired may only be hidden.
     #[inline]
-    fn locate(&mut self, key: &[u8], touch: bool) -> Place {
+    fn locate(&mut self, key: &[u8], touch: bool, is_for_change: bool) -> Place {
         let (shard, hash) = (self.position_for(key), self.hash(key));
         let db = self.held[shard].db_mut(self.db, self.now);
         let place = Place { shard, hash, handle: db.find(hash, key) };
@@ -220,6 +225,10 @@ impl Keyspace {
         }
         let entry = db.entries.get(handle);
         if entry.is_timed() && entry.due().is_some_and(|due| due < self.horizon) {
+            if self.hides_expired && !is_for_change {
+                let is_hidden = Item(entry).is_expired(self.horizon);
+                return Place { handle: place.handle.filter(|_| !is_hidden), ..place };
+            }
             return self.expire(key, place, MEMBERS_EXPIRED_PER_LOOKUP).0;
         }
         place
@@ -227,7 +236,7 @@ impl Keyspace {
 
     #[inline]
     fn locate_to_read(&mut self, key: &[u8], touch: bool) -> Option<Item<'_>> {
-        let place = self.locate(key, touch);
+        let place = self.locate(key, touch, false);
         self.count_read(key, place)
     }
 
@@ -266,7 +275,7 @@ impl Keyspace {
 
     /// Whether a key exists. It is reclaimed if it has expired; nothing else is counted.
     pub fn contains(&mut self, key: &[u8]) -> bool {
-        self.locate(key, false).handle.is_some()
+        self.locate(key, false, false).handle.is_some()
     }
 
     #[inline]
@@ -279,11 +288,12 @@ impl Keyspace {
         self.lookup(key).map(Item::collection).transpose()
     }
 
-    /// Like [`Self::read`], but first reclaims every expired member, however many there are.
+    /// Like [`Self::read`], but first reclaims every expired member, however many there are,
+    /// unless it [`Self::hides_expired`].
     pub fn read_whole<T: Stored>(&mut self, key: &[u8]) -> Result<Option<&T>, WrongType> {
-        let mut place = self.locate(key, true);
+        let mut place = self.locate(key, true, false);
         let due = self.item_at(place).and_then(Item::value).and_then(Value::next_deadline);
-        if due.is_some_and(|due| due < self.horizon) {
+        if due.is_some_and(|due| due < self.horizon) && !self.hides_expired {
             place = self.expire(key, place, usize::MAX).0;
         }
         self.count_read(key, place).map(Item::collection).transpose()
@@ -303,7 +313,7 @@ impl Keyspace {
     /// Looks a key up to change it, whether it exists or not.
     #[inline]
     pub fn open<'a>(&'a mut self, key: &'a [u8]) -> KeyMut<'a> {
-        KeyMut { place: self.locate(key, true), keys: self, key }
+        KeyMut { place: self.locate(key, true, true), keys: self, key }
     }
 
     #[inline]

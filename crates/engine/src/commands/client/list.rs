@@ -18,7 +18,7 @@ use crate::registry::{Declaration, Handler, declare};
 pub(super) enum Kind {
     Normal,
     PubSub,
-    /// A primary or a replica.
+    Primary,
     Replication,
 }
 
@@ -27,12 +27,16 @@ impl Kind {
         match &*name.to_ascii_lowercase() {
             b"normal" => Ok(Self::Normal),
             b"pubsub" => Ok(Self::PubSub),
-            b"master" | b"replica" | b"slave" => Ok(Self::Replication),
+            b"master" => Ok(Self::Primary),
+            b"replica" | b"slave" => Ok(Self::Replication),
             _ => Err(Error::concat(&[b"ERR Unknown client type '", name, b"'"])),
         }
     }
 
     pub fn of(card: &Card) -> Self {
+        if card.is_link_to_primary() {
+            return Self::Primary;
+        }
         if card.status.lock().is_subscribed() { Self::PubSub } else { Self::Normal }
     }
 }
@@ -98,6 +102,7 @@ fn write_lines(
 fn flags(card: &Card, status: &Status, is_blocked: bool) -> String {
     let tracking = status.tracking;
     let letters = [
+        (card.is_link_to_primary(), 'M'),
         (status.is_subscribed(), 'P'),
         (status.queued.is_some(), 'x'),
         (is_blocked || status.paused, 'b'),

@@ -45,6 +45,8 @@ pub(super) fn stats(exec: &Exec<'_>, report: &mut Report) {
     report.field("tracking_total_prefixes", audience.topics(Kind::Prefix).len());
     report.field("active_defrag_hits", shared.total(|core| &core.defrag_moves));
     report.field("total_active_defrag_time", shared.total(|core| &core.defrag_nanos) / 1_000_000);
+    report.field("slave_expires_tracked_keys", shared.count_own_deadlines());
+    report.field("unexpected_error_replies", shared.failed_stream_commands());
     report.field("total_error_replies", shared.total(|core| &core.error_replies));
     report.field("total_reads_processed", shared.total(|core| &core.reads));
     report.field("total_writes_processed", shared.total(|core| &core.writes));

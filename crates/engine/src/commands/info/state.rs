@@ -87,7 +87,7 @@ pub(super) fn memory(exec: &Exec<'_>, report: &mut Report) {
     report.size("used_memory_vm_total", scripts.script_vm_bytes + scripts.function_vm_bytes);
     report.field("used_memory_functions", scripts.library_source_bytes);
     report.size("used_memory_scripts", scripts.script_source_bytes + scripts.library_source_bytes);
-    report.size("maxmemory", exec.core.policy.memory_limits.total);
+    report.size("maxmemory", exec.core.policy.memory_limits.maxmemory);
     report.field("maxmemory_policy", exec.core.policy.settings.maxmemory_policy.name());
     for (name, excess) in [
         ("allocator_frag", figures.allocator_fragmentation()),
@@ -114,9 +114,10 @@ pub(super) fn memory(exec: &Exec<'_>, report: &mut Report) {
     );
 }
 
-pub(super) fn replication(_: &Exec<'_>, report: &mut Report) {
-    report.field("role", "master");
-    report.field("connected_slaves", 0);
+pub(super) fn replication(exec: &Exec<'_>, report: &mut Report) {
+    let shared = &exec.core.shared;
+    let fields = [shared.role_fields(), shared.replica_fields(), shared.history_fields()];
+    fields.into_iter().flatten().for_each(|(name, value)| report.field(name, value));
 }
 
 pub(super) fn cluster(exec: &Exec<'_>, report: &mut Report) {
