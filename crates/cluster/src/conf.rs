@@ -41,7 +41,11 @@ impl Topology {
             self.line(node, bus_has_tls, &names) + "\n"
         });
         let (current, voted) = (self.current_epoch, self.last_vote_epoch);
-        lines.chain([format!("vars currentEpoch {current} lastVoteEpoch {voted}\n")]).collect()
+        // Redis and Valkey pass over a variable that they do not know.
+        let more = self.predecessor.map(|id| format!(" predecessor {id}")).unwrap_or_default();
+        lines
+            .chain([format!("vars currentEpoch {current} lastVoteEpoch {voted}{more}\n")])
+            .collect()
     }
 
     /// Gives `None` for a file with nothing in it.
@@ -69,6 +73,7 @@ struct Reader {
     open_slots: BTreeMap<u16, Opening>,
     current_epoch: Epoch,
     last_vote_epoch: Epoch,
+    predecessor: Option<NodeId>,
 }
 
 impl Reader {
@@ -94,6 +99,7 @@ impl Reader {
         match pair {
             ["currentEpoch", value] => self.current_epoch = number(value, "an epoch")?,
             ["lastVoteEpoch", value] => self.last_vote_epoch = number(value, "an epoch")?,
+            ["predecessor", value] => self.predecessor = Some(id(value)?),
             [_, _] => {}
             _ => return Err("a variable has no value".into()),
         }
@@ -156,6 +162,7 @@ impl Reader {
         topology.open_slots = self.open_slots;
         topology.current_epoch = topology.current_epoch.max(self.current_epoch);
         topology.last_vote_epoch = self.last_vote_epoch;
+        topology.predecessor = self.predecessor;
         Ok(topology)
     }
 }

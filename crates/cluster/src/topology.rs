@@ -30,6 +30,8 @@ pub struct Topology {
     pub open_slots: BTreeMap<u16, Opening>,
     pub current_epoch: Epoch,
     pub last_vote_epoch: Epoch,
+    /// Whose place this node has won, until enough nodes have heard of that.
+    pub(crate) predecessor: Option<NodeId>,
     /// Whether this node serves keys.
     pub is_up: bool,
 }
@@ -42,6 +44,7 @@ impl Topology {
             nodes: [(myself.id, myself)].into(),
             open_slots: BTreeMap::new(),
             last_vote_epoch: 0,
+            predecessor: None,
             is_up: false,
         }
     }

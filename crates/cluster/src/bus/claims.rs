@@ -18,14 +18,14 @@ impl Bus {
         let claimant = self.topology.get(header.primary.unwrap_or(header.sender));
         if claimant.is_none_or(|claimant| claimant.slots != header.slots) {
             let newer = self.newer_claims(header).filter(|owner| owner.id != header.sender);
-            let update = |owner: &Node| Body::Update {
-                owner: owner.id,
-                epoch: owner.epoch,
-                slots: owner.slots.without(&self.disowned),
-            };
-            let updates: Vec<Body> = newer.map(update).collect();
+            let updates: Vec<Body> = newer.map(|owner| self.update(owner)).collect();
             updates.into_iter().for_each(|update| self.send(link, update));
         }
+    }
+
+    pub(super) fn update(&self, owner: &Node) -> Body {
+        let slots = owner.slots.without(&self.disowned);
+        Body::Update { owner: owner.id, epoch: owner.epoch, slots }
     }
 
     /// The nodes that have taken some of the slots in this header since.
@@ -170,6 +170,7 @@ impl Bus {
         myself.set_primary(Some(primary));
         myself.shard = shard;
         self.topology.open_slots.clear();
+        self.topology.predecessor = None;
         (self.election, self.manual) = (None, None);
         self.announce();
     }

@@ -119,6 +119,7 @@ impl Bus {
                 self.topology.last_vote_epoch = epoch;
                 self.topology[primary].contact.succession_voted_at = self.now;
                 self.changed();
+                self.brief_candidate(link);
                 let packet = self.packet(Body::Vote).encode();
                 self.ballot = Some(Ballot { revision: self.revision, link, packet });
             }
@@ -135,6 +136,8 @@ impl Bus {
             Err("that epoch is over")
         } else if request.current_epoch <= self.topology.last_vote_epoch {
             Err("this node has voted in it")
+        } else if !self.is_seated() {
+            Err("too few have heard of this node's own election")
         } else if !is_forced && !primary.is(NodeFlags::FAILED) {
             Err("its primary has not failed")
         } else if !is_forced && self.since(voted_at) < self.timeouts(TERM_TIMEOUTS) {
@@ -165,7 +168,9 @@ impl Bus {
         if count >= self.topology.majority() {
             let epoch = *epoch;
             log::info!("Elected in epoch {epoch}");
+            let predecessor = self.topology.head_of(self.topology.myself()).id;
             self.take_over(epoch);
+            self.await_seat(predecessor);
         }
     }
 

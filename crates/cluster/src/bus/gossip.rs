@@ -18,7 +18,7 @@ impl Bus {
         // A voter must keep hearing from the others in order to stay up.
         let is_due = |node: &&Node| {
             let share = if is_voter && node.is_voter() { 3 } else { 2 };
-            self.since(node.pong_received) >= self.timeouts(1) / share
+            self.since(node.pong_received) >= self.timeouts(1) / share || self.wants_witness(node)
         };
         let free = self.topology.peers().filter(is_free);
         let mut due: Vec<NodeId> = free.filter(is_due).map(|node| node.id).collect();
@@ -88,6 +88,7 @@ impl Bus {
         }
         if self.recognise(link, header) {
             if kind == Kind::Pong && dialled.is_some() {
+                self.note_witness(header.sender);
                 self.answered(header.sender);
             }
             self.update_description(header, &gossip);

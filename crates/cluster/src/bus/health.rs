@@ -102,7 +102,10 @@ impl Bus {
         let lease = (self.timeouts(1) - self.tick_period()).max(4 * self.tick_period());
         let is_in_reach = |node: &&Node| {
             let is_heard = !myself.is_voter() || self.since(node.contact.heard_at) < lease;
-            node.id == myself.id || (is_heard && !node.is(NodeFlags::SILENT))
+            match node.id == myself.id {
+                true => self.is_seated() || self.since(node.contact.promoted_at) < lease,
+                false => is_heard && !node.is(NodeFlags::SILENT),
+            }
         };
         let has_majority =
             self.topology.voters().filter(is_in_reach).count() >= self.topology.majority();

@@ -13,6 +13,7 @@ mod links;
 mod manual;
 mod members;
 mod migration;
+mod seating;
 mod traffic;
 
 use std::collections::BTreeMap;
@@ -101,6 +102,8 @@ pub(crate) struct Contact {
     /// The voters that suspect it, and when they last said so.
     accusers: BTreeMap<NodeId, UnixMillis>,
     promoted_at: UnixMillis,
+    /// Whether it is known to have heard of this node's election.
+    is_witness: bool,
     /// When this node last voted for one of its replicas.
     succession_voted_at: UnixMillis,
     /// Whether it is a primary that is meant to have replicas, and since when it has had none.
@@ -265,6 +268,7 @@ impl Bus {
     fn settle(&mut self) {
         if self.judged != self.revision {
             self.follow_the_head();
+            self.take_seat_if_due();
             self.note_who_merits_replicas();
             self.judge_health();
             self.judged = self.revision;

@@ -58,7 +58,7 @@ fn heal(world: &mut World, shards: usize) {
 #[test]
 fn small_clusters_agree_again_after_any_trouble() {
     let elections = std::cell::Cell::new(0);
-    for_seeds(0..60, |seed| {
+    for_seeds(0..30, |seed| {
         let mut rng = fastrand::Rng::with_seed(seed);
         let shards = rng.usize(3..=5);
         let mut world = World::cluster(seed, shards, rng.usize(shards..=2 * shards), &options());

@@ -62,6 +62,25 @@ fn without_a_majority_only_a_takeover_promotes() {
 }
 
 #[test]
+fn a_winner_whom_few_have_heard_of_makes_no_second_majority() {
+    let mut world = World::cluster(1, 3, 3, &options());
+    world.act(3, |bus| bus.fail_over(Failover::Force)).unwrap();
+    while world.winners.is_empty() {
+        world.run(1);
+    }
+    // One side counts on 0 and 1, the other on 3 and 2. Each has a replica of the other's.
+    [3, 2, 4].into_iter().for_each(|host| world.net.sides[host] = 1);
+    world.run(3 * TIMEOUT);
+    assert!(!serves(&world, 3));
+    world.kill(3);
+    world.start(3);
+    world.run(10 * TIMEOUT);
+    assert!(serves(&world, 5) && world.follows(4, 1));
+    world.net.sides.fill(0);
+    world.settle();
+}
+
+#[test]
 fn a_voter_that_cannot_save_casts_no_vote() {
     let mut world = World::cluster(1, 3, 3, &options());
     world.hosts[1].is_disk_full = true;

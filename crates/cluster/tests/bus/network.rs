@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use bytes::Bytes;
 use slotwise_cluster::{Action, LinkId, Revision};
 
+const NEVER: i64 = i64::MAX;
+
 /// One run of a host's process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Process {
@@ -67,12 +69,14 @@ impl Network {
         self.events.insert((at, self.count), (process, event));
     }
 
-    /// Carries an event to another host, no sooner than `after`. Gives when it arrives.
+    /// Carries an event to another host, no sooner than `after`, and gives when it arrives. As on
+    /// TCP, what is lost is sent again late, and nothing passes what a partition has swallowed.
     pub fn carry(&mut self, from: usize, to: Process, after: i64, event: Event) -> i64 {
-        if self.sides[from] != self.sides[to.host] || self.rng.f64() < self.weather.loss {
-            return after;
+        if self.sides[from] != self.sides[to.host] || after == NEVER {
+            return NEVER;
         }
-        let at = after.max(self.now + self.rng.i64(0..=self.weather.max_delay));
+        let resend = if self.rng.f64() < self.weather.loss { 200 << self.rng.u8(..5) } else { 0 };
+        let at = after.max(self.now + resend + self.rng.i64(0..=self.weather.max_delay));
         self.schedule(at, to, event);
         at
     }

@@ -160,6 +160,7 @@ impl World {
         let bus = host.bus.as_mut().expect("it runs");
         host.replication.is_paused = bus.pauses_writes();
         bus.observe(UnixMillis(self.net.now), host.replication);
+        crate::SPEAKER.set((self.net.now, index));
         let outcome = work(bus);
         let myself = bus.topology().myself();
         if std::mem::replace(&mut host.was_replica, myself.primary.is_some()) && myself.is_voter() {
