@@ -1,4 +1,4 @@
-//! Chores: the errands of persistence, which other threads or the clock ask for.
+//! Chores: the errands of persistence and of the metrics port, which other threads or the clock ask for.
 //!
 //! Whoever gives a core something to do *stirs* it. The core then looks for its next chore, and
 //! has one in flight at a time, so clients' rounds get their turns in between.
@@ -44,7 +44,11 @@ impl Core {
     #[cold]
     fn plan_next_chore(&mut self) {
         let following_due = self.plan_following();
-        let chore = self.stop_chore().or_else(|| self.load_chore()).or_else(|| self.walk_chore());
+        let chore = self
+            .stop_chore()
+            .or_else(|| self.reading_chore())
+            .or_else(|| self.load_chore())
+            .or_else(|| self.walk_chore());
         let chore = chore.or_else(|| self.base_chore());
         let chore = chore.or_else(|| self.bus_chore());
         match chore.map_or_else(|| self.save_chore(), Ok) {

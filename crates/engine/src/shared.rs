@@ -20,6 +20,7 @@ use crate::ledger::Ledger;
 use crate::loading::Loading;
 use crate::memory::DefragBoard;
 use crate::message::Body;
+use crate::metrics::Readers;
 use crate::order::{Decrees, Dock, GateQueue, Sequencer, Stage};
 use crate::primary::Primary;
 use crate::pubsub::Audience;
@@ -86,6 +87,7 @@ pub struct Shared {
     pub(crate) following: CachePadded<Following>,
     pub(crate) aof: Mutex<Aof>,
     pub(crate) denials: Mutex<DenialLog>,
+    pub(crate) readers: Readers,
     pub(crate) slowlog: Mutex<SlowLog>,
     pub(crate) stats: Vec<CachePadded<Stats>>,
 }
@@ -144,6 +146,7 @@ impl Shared {
             following: CachePadded::default(),
             aof: Mutex::default(),
             denials: Mutex::default(),
+            readers: Readers::default(),
             slowlog: Mutex::default(),
             stats: map.shards().map(|_| Stats::default().into()).collect(),
         });

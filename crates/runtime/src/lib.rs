@@ -13,6 +13,7 @@ mod listen;
 mod load;
 mod logger;
 mod mailbox;
+mod metrics;
 mod placement;
 mod process;
 mod replica;

@@ -15,6 +15,8 @@ const HAS_MAIL: u8 = 2;
 
 pub(crate) enum Mail {
     Message(Message),
+    /// Call this, to show that the core is not stuck.
+    RollCall(Box<dyn FnOnce(()) + Send>),
     /// A new connection to serve.
     Accepted(Socket),
 }

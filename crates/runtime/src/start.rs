@@ -18,7 +18,9 @@ use crate::listen::{Listener, listen};
 use crate::mailbox::Mailbox;
 use crate::process::Process;
 use crate::worker::Worker;
-use crate::{StartError, allocator, descriptors, facts, load, logger, placement, snapshot_file};
+use crate::{
+    StartError, allocator, descriptors, facts, load, logger, metrics, placement, snapshot_file,
+};
 
 /// A serving core does its I/O through a ring of its own, so glommio's can be tiny.
 const EXECUTOR_RING_DEPTH: usize = 4;
@@ -64,6 +66,7 @@ pub fn serve(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError
     let is_from_aof = shared.settings().appendonly;
     let load = if is_from_aof { aof.clone().prepare() } else { load::prepare(&shared) }?;
     let _bus = node.map(|node| node.start(&shared)).transpose()?;
+    metrics::start(&shared, &process)?;
     // The first core accepts, so it starts last.
     for (index, placement) in placements.into_iter().enumerate().rev() {
         let listeners = if index == 0 { listeners } else { &[] };

@@ -118,6 +118,7 @@ impl<'a> Worker<'a> {
         for mail in mail {
             match mail {
                 Mail::Message(message) => core.post(message),
+                Mail::RollCall(answer) => answer(()),
                 Mail::Accepted(socket) => match listen::prepare(&socket, &self.shared.settings()) {
                     Ok(peer) => self.sockets.add(socket, peer, core),
                     // It has gone already.

@@ -15,6 +15,7 @@ pub(crate) use client::{ON_ALL_NODES, OWN, describe_client, on_or_off};
 pub(crate) use debug::DEBUGGING;
 pub use docs::command_page;
 pub(crate) use help::help_for;
+pub(crate) use info::info_text;
 use slotwise_commands::{Family, Group};
 
 use crate::registry::Handler;

@@ -74,14 +74,20 @@ fn info(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<(
         |name: &str| args.rest().iter().any(|word| word.eq_ignore_ascii_case(name.as_bytes()));
     let (all, default) =
         (asked("all") || asked("everything"), args.peek().is_none() || asked("default"));
+    let is_wanted = |name: &str| all || asked(name) || (default && !NOT_BY_DEFAULT.contains(&name));
+    reply.verbatim(info_text(exec, is_wanted));
+    Ok(())
+}
+
+/// The sections whose names are wanted. The caller holds every shard.
+pub(crate) fn info_text(exec: &Exec<'_>, is_wanted: impl Fn(&str) -> bool) -> String {
     let mut report = Report::default();
     for (name, section) in SECTIONS {
-        if all || asked(name) || (default && !NOT_BY_DEFAULT.contains(name)) {
+        if is_wanted(name) {
             let gap = if report.0.is_empty() { "" } else { "\r\n" };
             report.0 += &format!("{gap}# {name}\r\n");
             section(exec, &mut report);
         }
     }
-    reply.verbatim(report.0);
-    Ok(())
+    report.0
 }

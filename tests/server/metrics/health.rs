@@ -1,0 +1,66 @@
+//! `/healthz` fails only when a restart is the cure; `/readyz` whenever clients would be refused.
+
+use std::thread;
+
+use slotwise_testkit::wait_until;
+
+use super::Watched;
+use crate::home::Home;
+
+#[test]
+fn a_loading_server_is_alive_and_can_be_read_but_is_not_ready() {
+    let home = Home::new();
+    let (server, mut client) = home.start(&[]);
+    client.pipeline(["MSET a 1 b 2", "SAVE"]);
+    drop(server);
+    let watched = Watched::start(&home.flags(&["--key-load-delay", "1000000000"]));
+    watched.expect("/readyz", 503, "loading");
+    watched.expect("/healthz", 200, "ok");
+    assert!(watched.scrape().contains("\nredis_loading_dump_file 1\n"));
+}
+
+#[test]
+fn a_busy_script_leaves_it_alive_and_can_still_be_killed() {
+    for (shards, keys) in [("1", "0"), ("4", "0"), ("4", "1 a")] {
+        let watched = Watched::start(&["--shards", shards, "--busy-reply-threshold", "200"]);
+        watched.expect("/readyz", 200, "ok");
+        let mut spinner = watched.server.client();
+        spinner.send(&format!("EVAL 'while true do end' {keys}"));
+        thread::scope(|scope| {
+            // It asks before the script is busy, and so waits for the script's shards.
+            scope.spawn(|| watched.get("/metrics"));
+            wait_until("it is busy", || watched.server.log().contains("busy"));
+            watched.expect("/readyz", 503, "busy running a script");
+            watched.expect("/metrics", 200, "\nredis_up 0\n");
+            watched.expect("/healthz", 200, "ok");
+            watched.server.client().ok("SCRIPT KILL");
+        });
+        assert!(spinner.read().error().contains("killed"));
+        watched.expect("/readyz", 200, "ok");
+    }
+}
+
+#[test]
+fn a_stuck_core_fails_every_check() {
+    let watched = Watched::start(&["--enable-debug-command", "yes"]);
+    let mut sleeper = watched.server.client();
+    sleeper.send("DEBUG SLEEP 1000");
+    thread::scope(|scope| {
+        scope.spawn(|| watched.expect("/healthz", 503, "is stuck"));
+        scope.spawn(|| watched.expect("/readyz", 503, "is stuck"));
+        scope.spawn(|| watched.expect("/metrics", 200, "\nredis_up 0\n"));
+    });
+}
+
+#[test]
+fn a_failed_disk_makes_it_unready_while_writes_are_refused() {
+    let watched = Watched::start(&["--save", "3600 1", "--rdbcompression", "no"]);
+    let mut client = watched.server.client();
+    client.call("SETRANGE long 2000000 x");
+    watched.server.limit_file_size(Some(1 << 20));
+    client.call("BGSAVE");
+    watched.expect("/readyz", 503, "the disk has failed");
+    assert!(watched.scrape().contains("\nredis_rdb_last_bgsave_status 0\n"));
+    client.ok("CONFIG SET stop-writes-on-bgsave-error no");
+    watched.expect("/readyz", 200, "ok");
+}
