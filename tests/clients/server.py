@@ -1,7 +1,6 @@
 """Runs servers on loopback, each in a directory of its own, for as long as a test needs them."""
 
 import contextlib
-import dataclasses
 import os
 import socket
 import subprocess
@@ -60,31 +59,36 @@ def wait_for_port(process: subprocess.Popen[bytes], port: int) -> None:
     wait_until(f"port {port} is open", listens)
 
 
-@dataclasses.dataclass
 class Server:
-    port: int
-    directory: Path
-    process: subprocess.Popen[bytes]
-    clients: contextlib.ExitStack
+    """The server that the variable `program` names. slotwise gets four shards."""
 
-    @property
-    def url(self) -> str:
-        return f"redis://{HOST}:{self.port}"
+    def __init__(self, cleanup: contextlib.ExitStack, flags: Sequence[object], program: str):
+        self.cleanup, self.flags, self.program = cleanup, flags, program
+        self.directory = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+        self.port = cleanup.enter_context(reserved_port())
+        self.url = f"redis://{HOST}:{self.port}"
+        self.start()
+
+    def start(self, *more_flags: object, program: str | None = None) -> None:
+        self.program = program or self.program
+        flags = ["--port", self.port, "--bind", HOST, "--logfile", "log"]
+        flags += ["--shards", 4] if self.program == "SLOTWISE" else []
+        command = [os.environ[self.program], *self.flags, *flags, *more_flags]
+        self.process = self.cleanup.enter_context(background(command, cwd=self.directory))
+        wait_for_port(self.process, self.port)
+
+    def stop(self) -> None:
+        self.process.terminate()
+        if self.process.wait(PATIENCE_SECONDS) != 0:
+            raise RuntimeError((self.directory / "log").read_text())
 
     def client(self, **options: Any) -> redis.Redis:
-        """It is closed with the server."""
+        """It is closed when the server's block ends."""
         options.setdefault("socket_timeout", PATIENCE_SECONDS)
-        return self.clients.enter_context(redis.Redis(HOST, self.port, **options))
+        return self.cleanup.enter_context(redis.Redis(HOST, self.port, **options))
 
 
 @contextlib.contextmanager
 def running(*flags: object, program: str = "SLOTWISE") -> Iterator[Server]:
-    """The server that the variable `program` names. slotwise gets four shards."""
-    with contextlib.ExitStack() as stack:
-        directory = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        port = stack.enter_context(reserved_port())
-        command = [os.environ[program], "--port", port, "--bind", HOST, "--logfile", "log"]
-        command += ["--shards", 4] if program == "SLOTWISE" else []
-        process = stack.enter_context(background([*command, *flags], cwd=directory))
-        wait_for_port(process, port)
-        yield Server(port, directory, process, stack)
+    with contextlib.ExitStack() as cleanup:
+        yield Server(cleanup, flags, program)
