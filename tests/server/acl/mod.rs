@@ -1,1 +1,33 @@
-//! Users and their rights.
+//! Users and their rights. The replies themselves are in `tests/transcripts/acl`.
+
+mod changes;
+mod files;
+mod renames;
+mod settings;
+mod walk;
+
+use slotwise_testkit::{Client, Server, Value};
+
+/// A new connection, as a user whose password is `secret`, or who needs none.
+#[track_caller]
+fn log_in(server: &Server, user: &str) -> Client {
+    let mut client = server.client();
+    client.ok(&format!("AUTH {user} secret"));
+    client
+}
+
+/// The code of an error, such as `NOPERM`; the empty string for any other reply.
+fn code(reply: &Value) -> &str {
+    let Value::Error(message) = reply else { return "" };
+    message.split(' ').next().unwrap()
+}
+
+fn texts(reply: &Value) -> Vec<String> {
+    reply.items().iter().map(|item| item.text().to_owned()).collect()
+}
+
+/// The value of a field, in a map that came as an array.
+#[track_caller]
+fn field<'a>(map: &'a Value, name: &str) -> &'a Value {
+    &map.items().chunks(2).find(|pair| pair[0].text() == name).unwrap()[1]
+}
