@@ -113,8 +113,17 @@ impl Program {
         }
         let child = host::pinned(&placement.server_cpus, || Ok(command.spawn()?))?;
         let (placement, others, stops) = (placement.clone(), Vec::new(), Vec::new());
-        let mut server =
-            Server { kind: self.kind, address, placement, child, log, directory, others, stops };
+        let mut server = Server {
+            kind: self.kind,
+            address,
+            placement,
+            child,
+            log,
+            directory,
+            others,
+            stops,
+            greeting: None,
+        };
         server.await_start().with_context(|| server.blame())?;
         Ok(server)
     }
@@ -131,6 +140,8 @@ pub struct Server {
     pub others: Vec<Server>,
     /// If there are any, loads go there instead, with those numbers.
     pub stops: Vec<Stop>,
+    /// In the place of the load's own, such as AUTH.
+    pub greeting: Option<&'static str>,
 }
 
 impl Server {
@@ -168,6 +179,7 @@ impl Server {
     }
 
     pub fn run(&self, load: &Load, duration: Duration) -> Result<Outcome> {
+        let load = Load { greeting: self.greeting.unwrap_or(load.greeting), ..load.clone() };
         match self.stops.is_empty() {
             true => load.run(self.address, &self.placement, duration),
             false => load.run_at(&self.stops, &self.placement, duration),

@@ -31,6 +31,8 @@ pub struct Load {
     /// soon as it is answered.
     pub rate: Option<f64>,
     pub audience: Option<Audience>,
+    /// What each connection sends first, untimed.
+    pub greeting: &'static str,
 }
 
 /// Where some of a load's connections go, and the numbers that they use.
@@ -60,6 +62,7 @@ impl Load {
             limit: None,
             rate: None,
             audience: None,
+            greeting: "PING",
         })
     }
 

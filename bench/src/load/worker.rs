@@ -108,7 +108,7 @@ pub fn run(
 fn open(load: &Load, stops: &[Stop]) -> Result<Ring> {
     let mut sockets = Vec::new();
     for stop in stops.iter().cycle().take(load.connections) {
-        sockets.push(connect(stop.address, "PING")?);
+        sockets.push(connect(stop.address, load.greeting)?);
     }
     if let Some(audience) = &load.audience {
         for _ in 0..audience.subscribers {

@@ -1,5 +1,6 @@
 //! The suites: what is measured, and the target for each figure.
 
+mod acl;
 mod aof;
 mod atomic;
 mod cluster;
@@ -51,6 +52,8 @@ pub enum Suite {
     Freeing,
     /// SET with the append-only file, synced each second and always
     Aof,
+    /// GET and SET as a user with rules, against the default user
+    Acl,
     /// A load that routes by slot, and the cost of cluster mode
     Cluster,
     /// Time and memory at ten times the usual sizes
@@ -69,6 +72,7 @@ impl Suite {
             Self::Density => density::run(bench),
             Self::Persist => persist::run(bench),
             Self::Evict => evict::run(bench),
+            Self::Acl => acl::run(bench),
             Self::Aof => aof::run(bench),
             Self::Freeing => freeing::run(bench),
         }

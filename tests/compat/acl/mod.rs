@@ -31,15 +31,21 @@ fn texts(reply: Value) -> Vec<String> {
 
 /// The words of one rule.
 fn rule(rng: &mut Rng, categories: &[String], may_nest: bool) -> Vec<String> {
-    let pick = |rng: &mut Rng, list: &str| rng.choice(Vec::from_iter(list.split(' '))).unwrap().into();
+    let pick =
+        |rng: &mut Rng, list: &str| rng.choice(Vec::from_iter(list.split(' '))).unwrap().into();
     match rng.u8(if may_nest { 0..12 } else { 3..12 }) {
         0 => {
-            let inner: Vec<_> = (0..rng.u8(..6)).flat_map(|_| rule(rng, categories, false)).collect();
+            let inner: Vec<_> =
+                (0..rng.u8(..6)).flat_map(|_| rule(rng, categories, false)).collect();
             let selector = format!("({})", inner.join(" "));
             if rng.bool() { vec![selector] } else { selector.split(' ').map(Into::into).collect() }
         }
         1 | 2 => vec![pick(rng, OF_USERS)],
-        3..6 => vec![format!("{}@{}", rng.choice(['+', '+', '-']).unwrap(), rng.choice(categories).unwrap())],
+        3..6 => vec![format!(
+            "{}@{}",
+            rng.choice(['+', '+', '-']).unwrap(),
+            rng.choice(categories).unwrap()
+        )],
         _ => vec![pick(rng, OF_SELECTORS)],
     }
 }
@@ -47,9 +53,14 @@ fn rule(rng: &mut Rng, categories: &[String], may_nest: bool) -> Vec<String> {
 /// Gives the user `ann` random rules, and returns the commands that did so.
 fn set_rules(clients: &mut [Client; 2], seed: u64, categories: &[String]) -> Vec<Vec<String>> {
     let mut rng = Rng::with_seed(seed);
-    let rules = (0..8).map(|_| (0..rng.u8(1..4)).flat_map(|_| rule(&mut rng, categories, true)).collect());
+    let rules =
+        (0..8).map(|_| (0..rng.u8(1..4)).flat_map(|_| rule(&mut rng, categories, true)).collect());
     let head = ["ACL", "SETUSER", "ann"].map(String::from).to_vec();
-    let commands: Vec<_> = [vec!["reset".into()]].into_iter().chain(rules).map(|rules| [head.clone(), rules].concat()).collect();
+    let commands: Vec<_> = [vec!["reset".into()]]
+        .into_iter()
+        .chain(rules)
+        .map(|rules| [head.clone(), rules].concat())
+        .collect();
     for command in &commands {
         let [expected, got] = clients.each_mut().map(|client| client.try_call(command).unwrap());
         assert_eq!(got, expected, "seed {seed}: {command:?}");
@@ -63,7 +74,8 @@ fn random_rules_are_described_and_applied_as_in_redis() {
     let mut clients = servers.each_ref().map(Server::client);
     let categories = texts(clients[0].call("ACL CAT"));
     let dry_runs = REQUESTS.split("; ").map(|request| format!("ACL DRYRUN ann {request}"));
-    let questions: Vec<_> = ["ACL GETUSER ann".into(), "ACL LIST".into()].into_iter().chain(dry_runs).collect();
+    let questions: Vec<_> =
+        ["ACL GETUSER ann".into(), "ACL LIST".into()].into_iter().chain(dry_runs).collect();
     for seed in 0..SEEDS {
         let rules = set_rules(&mut clients, seed, &categories);
         let [expected, got] = clients.each_mut().map(|client| client.pipeline(&questions));
@@ -76,8 +88,10 @@ fn random_rules_are_described_and_applied_as_in_redis() {
 #[test]
 fn a_rule_may_name_each_command_and_category_of_redis() {
     let (redis, slotwise) = (start_peer("REDIS_SERVER"), start_slotwise("1"));
-    let categories = texts(redis.client().call("ACL CAT")).into_iter().map(|name| format!("@{name}"));
-    let mut names: Vec<_> = texts(redis.client().call("COMMAND LIST")).into_iter().chain(categories).collect();
+    let categories =
+        texts(redis.client().call("ACL CAT")).into_iter().map(|name| format!("@{name}"));
+    let mut names: Vec<_> =
+        texts(redis.client().call("COMMAND LIST")).into_iter().chain(categories).collect();
     let mut client = slotwise.client();
     names.retain(|name| client.call(&format!("ACL SETUSER ann +{name} -{name}")) != Value::ok());
     assert!(names.is_empty(), "{names:?}");
@@ -89,7 +103,8 @@ fn each_loads_the_acl_file_that_the_other_saved() {
     let file = directory.path().join("users.acl");
     fs::write(&file, include_str!("../../server/acl/saved.acl")).unwrap();
     let programs = [std::env::var("REDIS_SERVER").unwrap(), env!("CARGO_BIN_EXE_slotwise").into()];
-    let servers = programs.map(|it| Server::start(it, &["--aclfile", file.to_str().unwrap()]).unwrap());
+    let servers =
+        programs.map(|it| Server::start(it, &["--aclfile", file.to_str().unwrap()]).unwrap());
     let mut clients = servers.each_ref().map(Server::client);
     clients.iter_mut().for_each(|client| client.ok("AUTH ops secret"));
     let categories = texts(clients[0].call("ACL CAT"));

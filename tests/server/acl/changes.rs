@@ -27,7 +27,10 @@ fn each_command_of_a_pipeline_is_judged_as_the_user_of_that_moment() {
                     4 => ("RESET".into(), ""),
                     5 | 6 => (format!("MSET {user}:{number} 1 {user}:x 2"), refused_with("NOPERM")),
                     // A script is judged when it runs, which is after later logins were planned.
-                    7..10 => (format!("EVAL \"redis.call('GET', ARGV[1])\" 0 {user}:{number}"), refused_with("ERR")),
+                    7..10 => (
+                        format!("EVAL \"redis.call('GET', ARGV[1])\" 0 {user}:{number}"),
+                        refused_with("ERR"),
+                    ),
                     _ => (format!("INCR {user}:{number}"), refused_with("NOPERM")),
                 });
                 match &*steps.last().unwrap().0 {
@@ -60,7 +63,9 @@ fn a_pipeline_that_changes_its_own_rights_gets_the_new_ones_at_once() {
         "SET b 1",
     ]);
     let refused = replies.iter().enumerate().filter(|(_, reply)| **reply != Value::ok());
-    assert!(refused.map(|(index, reply)| (index, code(reply))).eq([4, 7, 10].map(|it| (it, "NOPERM"))));
+    assert!(
+        refused.map(|(index, reply)| (index, code(reply))).eq([4, 7, 10].map(|it| (it, "NOPERM")))
+    );
 }
 
 #[test]
@@ -77,7 +82,8 @@ fn no_write_lands_after_the_reply_that_forbids_it() {
                 return client.pipeline([revocation, "MGET 0 1 2 3"]).pop();
             }
             client.ok("AUTH ann any");
-            let batch = format!("INCR {number}\r\nEVAL \"return redis.call('INCR', {number})\" 0\r\n");
+            let batch =
+                format!("INCR {number}\r\nEVAL \"return redis.call('INCR', {number})\" 0\r\n");
             let mut writes = || {
                 client.try_write(batch.repeat(10).as_bytes()).is_ok()
                     && (0..20).all(|_| matches!(client.try_read(), Ok(Some(Value::Integer(_)))))
@@ -95,8 +101,11 @@ fn subscribers_on_every_core_hear_nothing_after_losing_their_channel() {
     let mut admin = server.client();
     admin.ok("ACL SETUSER ann on nopass +@all &news");
     let mut listeners: Vec<_> = (0..8).map(|_| log_in(&server, "ann")).collect();
-    listeners.iter_mut().for_each(|listener| assert_eq!(code(&listener.call("SUBSCRIBE news")), ""));
-    let replies = admin.pipeline(["ACL SETUSER ann resetchannels", "PUBLISH news late", "CLIENT LIST"]);
+    listeners
+        .iter_mut()
+        .for_each(|listener| assert_eq!(code(&listener.call("SUBSCRIBE news")), ""));
+    let replies =
+        admin.pipeline(["ACL SETUSER ann resetchannels", "PUBLISH news late", "CLIENT LIST"]);
     assert_eq!(replies[1], Value::Integer(0));
     assert!(!replies[2].text().contains("user=ann"));
     listeners.iter_mut().for_each(|listener| assert_eq!(listener.read_to_close(), []));
@@ -107,9 +116,17 @@ fn a_new_user_inherits_no_connection_from_a_deleted_one() {
     let server = start(&[]);
     let mut admin = server.client();
     let names: Vec<_> = (0..300).map(|number| format!("user{number:03}")).collect();
-    admin.pipeline(names.iter().rev().map(|name| format!("ACL SETUSER {name} on nopass +@all ~{name}")));
+    admin.pipeline(
+        names.iter().rev().map(|name| format!("ACL SETUSER {name} on nopass +@all ~{name}")),
+    );
     let (mut deleted, mut kept) = (log_in(&server, "user200"), log_in(&server, "user201"));
-    let replies = deleted.pipeline(["MULTI", "ACL DELUSER user200", "ACL SETUSER user200 on +@all ~*", "SET k v", "EXEC"]);
+    let replies = deleted.pipeline([
+        "MULTI",
+        "ACL DELUSER user200",
+        "ACL SETUSER user200 on +@all ~*",
+        "SET user200 v",
+        "EXEC",
+    ]);
     assert_eq!(code(&replies[4].items()[2]), "NOPERM");
     assert_eq!(deleted.read_to_close(), []);
     kept.ok("SET user201 v");
@@ -134,5 +151,11 @@ fn a_user_has_a_limited_number_of_rules() {
     let server = start(&["--shards", "1"]);
     let selectors = |count: usize| format!("ACL SETUSER ann{}", " ()".repeat(count));
     server.client().ok(&selectors(10_000));
-    assert!(server.client().call(&selectors(1)).error().ends_with("At most 10000 rules of one kind are allowed"));
+    assert!(
+        server
+            .client()
+            .call(&selectors(1))
+            .error()
+            .ends_with("At most 10000 rules of one kind are allowed")
+    );
 }

@@ -36,7 +36,8 @@ fn a_saved_file_gives_its_users_and_is_saved_the_same() {
     let (home, path) = home_with(SAVED);
     let (server, mut ops) = start_as_ops(&home);
     assert_eq!(code(&server.client().call("PING")), "NOAUTH");
-    let replies = log_in(&server, "app").pipeline(["SET app:1 v", "SET shared:1 v", "XADD audit * a 1"]);
+    let replies =
+        log_in(&server, "app").pipeline(["SET app:1 v", "SET shared:1 v", "XADD audit * a 1"]);
     assert!(replies.iter().map(code).eq(["", "NOPERM", ""]));
     fs::remove_file(&path).unwrap();
     ops.ok("ACL SAVE");
@@ -65,7 +66,10 @@ fn a_faulty_file_changes_nothing_and_shows_no_password() {
     let (home, path) = home_with(SAVED);
     let (_server, mut ops) = start_as_ops(&home);
     for (line, expected) in [
-        ("user b >hunter2 +gett", "users.acl:2: Error in applying operation '+gett': Unknown command"),
+        (
+            "user b >hunter2 +gett",
+            "users.acl:2: Error in applying operation '+gett': Unknown command",
+        ),
         ("user b hunter2", "users.acl:2: Syntax error. "),
         ("user b <hunter2", "users.acl:2: The password you are trying to remove"),
         ("user b #hunter2", "users.acl:2: The password hash must be"),

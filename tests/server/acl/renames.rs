@@ -17,9 +17,11 @@ fn renames<'a>(pairs: &[[&'a str; 2]]) -> Vec<&'a str> {
 
 #[test]
 fn a_command_answers_only_to_its_new_name() {
-    let server = start(&renames(&[["GET", "Fetch"], ["flushall", ""], ["CONFIG", HIDDEN], ["pfdebug", ""]]));
+    let server =
+        start(&renames(&[["GET", "Fetch"], ["flushall", ""], ["CONFIG", HIDDEN], ["pfdebug", ""]]));
     let mut client = server.client();
-    let replies = client.pipeline(["SET k v", "FETCH k", "GET k", "FLUSHALL", "\"\"", "CONFIG GET hz"]);
+    let replies =
+        client.pipeline(["SET k v", "FETCH k", "GET k", "FLUSHALL", "\"\"", "CONFIG GET hz"]);
     assert_eq!(replies[1], Value::bulk("v"));
     assert!(replies[2..].iter().all(|reply| reply.error().starts_with("ERR unknown command")));
     assert_eq!(texts(&client.call(&format!("{} GET hz", HIDDEN.to_uppercase()))), ["hz", "10"]);
@@ -30,27 +32,51 @@ fn a_command_answers_only_to_its_new_name() {
 
     // COMMAND gives away no new name, and rules use the old ones.
     let names = texts(&client.call("COMMAND LIST"));
-    assert!(names.contains(&"get".into()) && !names.iter().any(|it| ["flushall", "fetch", HIDDEN].contains(&&**it)));
+    assert!(
+        names.contains(&"get".into())
+            && !names.iter().any(|it| ["flushall", "fetch", HIDDEN].contains(&&**it))
+    );
     let info = client.call("COMMAND INFO get fetch");
     assert!(info.items()[0].is_nil() && info.items()[1].items()[0].text() == "get");
-    assert_eq!(client.call("COMMAND COUNT").integer() as usize, client.call("COMMAND").items().len());
+    assert_eq!(
+        client.call("COMMAND COUNT").integer() as usize,
+        client.call("COMMAND").items().len()
+    );
     client.ok("ACL SETUSER ann on nopass +get ~k");
-    assert!(log_in(&server, "ann").pipeline(["FETCH k", "FETCH other"]).iter().map(code).eq(["", "NOPERM"]));
+    assert!(
+        log_in(&server, "ann")
+            .pipeline(["FETCH k", "FETCH other"])
+            .iter()
+            .map(code)
+            .eq(["", "NOPERM"])
+    );
 }
 
 #[test]
 fn a_script_reaches_its_keys_through_a_name_that_was_reused() {
     let server = start(&renames(&[["set", ""], ["copy", "set"]]));
-    let replies = server.client().pipeline(["MSET a 1", "EVAL \"return redis.call('SET', KEYS[1], 'b')\" 1 a", "GET b"]);
+    let replies = server.client().pipeline([
+        "MSET a 1",
+        "EVAL \"return redis.call('SET', KEYS[1], 'b')\" 1 a",
+        "GET b",
+    ]);
     assert_eq!(replies[2], Value::bulk("1"), "{replies:?}");
 }
 
 #[test]
 fn the_journal_has_the_commands_own_names() {
     let (home, aof) = (Home::new(), ["--appendonly", "yes"]);
-    let flags = [&aof[..], &renames(&[["mset", "many"], ["incr", "x"], ["decr", "incr"], ["del", ""]])].concat();
+    let flags =
+        [&aof[..], &renames(&[["mset", "many"], ["incr", "x"], ["decr", "incr"], ["del", ""]])]
+            .concat();
     let (server, mut client) = home.start(&flags);
-    client.pipeline(["MANY a 1 b 5 c 9", "X a", "INCR b", "EVAL \"redis.call('X', 'a')\" 0", "EXPIRE c -1"]);
+    client.pipeline([
+        "MANY a 1 b 5 c 9",
+        "X a",
+        "INCR b",
+        "EVAL \"redis.call('X', 'a')\" 0",
+        "EXPIRE c -1",
+    ]);
     drop(server);
     for flags in [&flags[..], &aof] {
         let values = home.start(flags).1.call("MGET a b c");
@@ -61,17 +87,23 @@ fn the_journal_has_the_commands_own_names() {
 #[test]
 fn a_journal_that_redis_wrote_under_new_names_loads() {
     let home = Home::new();
-    fs::write(home.path().join("appendonly.aof"), slotwise_testkit::encode(&["PUT", "k", "v"])).unwrap();
-    let (_server, mut client) = home.start(&["--appendonly", "yes", "--rename-command", "set", "put"]);
+    fs::write(home.path().join("appendonly.aof"), slotwise_testkit::encode(&["PUT", "k", "v"]))
+        .unwrap();
+    let (_server, mut client) =
+        home.start(&["--appendonly", "yes", "--rename-command", "set", "put"]);
     assert_eq!(client.call("GET k"), Value::bulk("v"));
 }
 
 #[test]
 fn config_rewrite_keeps_the_lines() {
     let home = Home::new();
-    let (file, lines) = (home.path().join("a.conf"), "rename-command CONFIG setup\nrename-command KEYS \"\"\n");
+    let (file, lines) =
+        (home.path().join("a.conf"), "rename-command CONFIG setup\nrename-command KEYS \"\"\n");
     fs::write(&file, lines).unwrap();
-    slotwise_testkit::Server::start(PROGRAM, &[file.to_str().unwrap()]).unwrap().client().ok("SETUP REWRITE");
+    slotwise_testkit::Server::start(PROGRAM, &[file.to_str().unwrap()])
+        .unwrap()
+        .client()
+        .ok("SETUP REWRITE");
     let text = fs::read_to_string(&file).unwrap();
     assert!(text.starts_with(lines) && text.matches("rename-command").count() == 2);
 }

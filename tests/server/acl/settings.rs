@@ -10,7 +10,11 @@ use crate::{PROGRAM, start};
 
 fn start_from(home: &Home) -> Server {
     let file = home.path().join("a.conf");
-    Server::start(PROGRAM, &[&[file.to_str().unwrap()], &home.flags(&["--shards", "2"])[..]].concat()).unwrap()
+    Server::start(
+        PROGRAM,
+        &[&[file.to_str().unwrap()], &home.flags(&["--shards", "2"])[..]].concat(),
+    )
+    .unwrap()
 }
 
 /// Starts from these files, runs the commands and CONFIG REWRITE, and gives the `user` lines that
@@ -31,7 +35,8 @@ fn rewritten(main: &str, included: &str, commands: &[&str]) -> (Vec<String>, Vec
 #[test]
 fn config_rewrite_changes_only_the_lines_of_users_that_changed() {
     let old = "user ann  ON nopass +GET (~a +set)\nuser bob on\nuser cy on\n";
-    let commands = ["ACL DELUSER bob", "ACL SETUSER cy off", "ACL SETUSER dee \"(~\\\"#\\xc3\\xa9 +get)\""];
+    let commands =
+        ["ACL DELUSER bob", "ACL SETUSER cy off", "ACL SETUSER dee \"(~\\\"#\\xc3\\xa9 +get)\""];
     let (lines, users) = rewritten(old, "", &commands);
     let new = [
         "user ann  ON nopass +GET (~a +set)",
@@ -39,15 +44,22 @@ fn config_rewrite_changes_only_the_lines_of_users_that_changed() {
         r##"user dee off sanitize-payload resetchannels -@all "(~\"#\xc3\xa9" resetchannels -@all +get)"##,
     ];
     assert_eq!(lines, new);
-    assert_eq!(users[0], "user ann on nopass sanitize-payload resetchannels -@all +get (~a resetchannels -@all +set)");
-    assert!(users.len() == 4 && users[2].ends_with("(~\"#é resetchannels -@all +get)"), "{users:?}");
+    assert_eq!(
+        users[0],
+        "user ann on nopass sanitize-payload resetchannels -@all +get (~a resetchannels -@all +set)"
+    );
+    assert!(
+        users.len() == 4 && users[2].ends_with("(~\"#é resetchannels -@all +get)"),
+        "{users:?}"
+    );
 }
 
 #[test]
 fn the_default_user_gets_a_line_only_where_requirepass_does_not_give_it() {
     let (lines, users) = rewritten("", "", &["CONFIG SET requirepass secret"]);
     assert!(lines.is_empty() && users[0].contains(" #2bb80d53"));
-    let (lines, users) = rewritten("user default on nopass +@all\n", "", &["CONFIG SET requirepass secret"]);
+    let (lines, users) =
+        rewritten("user default on nopass +@all\n", "", &["CONFIG SET requirepass secret"]);
     assert!(lines.len() == 1 && users[0].contains(" #2bb80d53"));
     let (_, users) = rewritten("requirepass secret\n", "", &["ACL SETUSER default -keys"]);
     assert!(users[0].contains(" #2bb80d53") && users[0].ends_with("+@all -keys"));
@@ -60,14 +72,20 @@ fn a_user_of_an_included_file_is_overridden_but_not_copied() {
     let (lines, users) = rewritten("user bob nopass\ninclude MORE\n", included, &commands);
     assert_eq!(lines, ["user bob off sanitize-payload resetchannels -@all", "user cy off"]);
     assert!(users[0].starts_with("user ann on "));
-    assert_eq!(users[1..3], ["bob", "cy"].map(|it| format!("user {it} off sanitize-payload resetchannels -@all")));
+    assert_eq!(
+        users[1..3],
+        ["bob", "cy"].map(|it| format!("user {it} off sanitize-payload resetchannels -@all"))
+    );
 }
 
 #[test]
 fn a_faulty_user_line_stops_the_start() {
     let refusal = |flags| Home::new().refusal(flags);
     let line = refusal(&["--user", "ann", ">hunter2", "+gett"]);
-    assert!(line.contains("command line: user: Error in applying operation '+gett'") && !line.contains("hunter2"));
+    assert!(
+        line.contains("command line: user: Error in applying operation '+gett'")
+            && !line.contains("hunter2")
+    );
     assert!(refusal(&["--user", "ann", "--aclfile", "users.acl"]).contains("not both"));
 }
 
@@ -77,7 +95,8 @@ fn paths_can_be_set_only_where_enable_protected_configs_allows() {
     assert!(refusal.error().ends_with("can't set protected config"));
     for access in ["yes", "local"] {
         let server = start(&["--enable-protected-configs", access]);
-        let (mut client, inner) = (server.client(), server.dir().canonicalize().unwrap().join("inner"));
+        let (mut client, inner) =
+            (server.client(), server.dir().canonicalize().unwrap().join("inner"));
         assert!(client.call("CONFIG SET dir inner").error().contains("No such file"));
         fs::create_dir(&inner).unwrap();
         client.ok("CONFIG SET dir inner dbfilename other.rdb");
@@ -89,8 +108,19 @@ fn paths_can_be_set_only_where_enable_protected_configs_allows() {
 
 #[test]
 fn debug_needs_both_the_setting_and_the_right() {
-    assert!(start(&[]).client().call("DEBUG SLEEP 0").error().contains("DEBUG command not allowed"));
-    let server = start(&["--enable-debug-command", "local", "--user", "ann", "on", "nopass", "+debug|sleep", "+debug|jmap"]);
+    assert!(
+        start(&[]).client().call("DEBUG SLEEP 0").error().contains("DEBUG command not allowed")
+    );
+    let server = start(&[
+        "--enable-debug-command",
+        "local",
+        "--user",
+        "ann",
+        "on",
+        "nopass",
+        "+debug|sleep",
+        "+debug|jmap",
+    ]);
     let replies = log_in(&server, "ann").pipeline(["DEBUG SLEEP 0", "DEBUG RELOAD"]);
     assert_eq!(replies[0], Value::ok());
     assert_eq!(replies[1].error(), "NOPERM User ann has no permissions to run the 'debug' command");
@@ -112,6 +142,10 @@ fn no_password_reaches_the_slow_log_the_acl_log_or_the_log() {
         "AUTH hunter2",
         "EXEC",
     ]);
-    let shown = format!("{} {} {}", client.call("SLOWLOG GET 99"), client.call("ACL LOG"), server.log());
-    assert!(shown.contains("(redacted)") && shown.contains("masterauth") && !shown.contains("hunter2"), "{shown}");
+    let shown =
+        format!("{} {} {}", client.call("SLOWLOG GET 99"), client.call("ACL LOG"), server.log());
+    assert!(
+        shown.contains("(redacted)") && shown.contains("masterauth") && !shown.contains("hunter2"),
+        "{shown}"
+    );
 }

@@ -92,7 +92,7 @@ pub(crate) struct DenialLog {
     /// The latest first.
     records: VecDeque<Record>,
     next_id: u64,
-    /// By [`Reason`].
+    /// By [`Reason`]. As in Redis, CONFIG RESETSTAT leaves them.
     totals: [u64; FIELDS.len()],
 }
 
@@ -112,11 +112,6 @@ impl DenialLog {
         };
         self.records.push_front(record);
         self.records.truncate(max_len);
-    }
-
-    /// For CONFIG RESETSTAT.
-    pub fn reset_totals(&mut self) {
-        self.totals = Default::default();
     }
 }
 

@@ -59,6 +59,10 @@ impl Pattern {
     /// Most patterns are a prefix and a star, and most others fail on their prefix.
     #[inline]
     fn matches(&self, name: &[u8]) -> bool {
+        // As in Redis, a star does not match the empty name.
+        if name.is_empty() {
+            return self.text.is_empty();
+        }
         let (prefix, rest) = self.text.split_at(self.literal);
         name.len() >= prefix.len()
             && prefix.iter().zip(name).all(|(expected, byte)| expected == byte)

@@ -82,7 +82,6 @@ fn reset_stats(exec: &mut Exec<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Resu
     exec.core.shared.stats.iter().for_each(|stats| stats.reset());
     exec.core.shared.reset_bus_statistics();
     exec.core.shared.eviction.reset_statistics();
-    exec.core.shared.denials.lock().reset_totals();
     exec.core.shared.saving.status.lock().saves = 0;
     exec.bench.keys.shards_mut().for_each(|shard| shard.stats = ShardStats::default());
     reply.ok();
