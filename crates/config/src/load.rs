@@ -220,6 +220,9 @@ impl Loader<'_> {
             row.admit(&self.accepted.settings, &mut self.accepted.notices)
                 .map_err(|why| place.error(format!("{}: {why}", row.name)))?;
         }
+        if self.accepted.settings.cluster_enabled == crate::ClusterMode::Yes {
+            self.accepted.settings.databases = 1;
+        }
         Ok(self.accepted)
     }
 }

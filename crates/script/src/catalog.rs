@@ -199,7 +199,12 @@ impl Catalog {
 
     pub(crate) fn profile(&self, program: &Program, flags: Option<Flags>) -> Profile {
         let verdict = program.verdict(self.rules);
-        Profile { flags, keys_only: verdict.keys_only, stateful: verdict.stateful }
+        Profile {
+            flags,
+            keys_only: verdict.keys_only,
+            keyed_calls_only: verdict.keyed_calls_only,
+            stateful: verdict.stateful,
+        }
     }
 
     pub(crate) fn edition(&self) -> u64 {

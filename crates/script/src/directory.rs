@@ -19,6 +19,8 @@ pub struct Profile {
     pub flags: Option<Flags>,
     /// Whether it is sure to touch no keys but those it is given.
     pub keys_only: bool,
+    /// Whether each command that it calls needs only the keys that the call names.
+    pub keyed_calls_only: bool,
     /// Whether running it may change what later calls find, apart from keys: it is a new script,
     /// or its library keeps state. Such calls need one order, whatever their keys.
     pub stateful: bool,
@@ -26,7 +28,7 @@ pub struct Profile {
 
 impl Profile {
     pub(crate) fn of_new_script(flags: Option<Flags>) -> Self {
-        Self { flags, keys_only: false, stateful: true }
+        Self { flags, keys_only: false, keyed_calls_only: false, stateful: true }
     }
 }
 

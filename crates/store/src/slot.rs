@@ -33,11 +33,13 @@ impl Slot {
     /// The CRC16 of the key, or of its `{hash tag}` if it has one.
     #[inline]
     pub fn of(key: &[u8]) -> Self {
-        let tag = memchr::memchr(b'{', key).and_then(|open| {
-            let rest = &key[open + 1..];
-            memchr::memchr(b'}', rest).filter(|len| *len > 0).map(|len| &rest[..len])
-        });
-        Self::wrapping(crc16(tag.unwrap_or(key)).into())
+        Self::wrapping(crc16(Self::tag(key).unwrap_or(key)).into())
+    }
+
+    #[inline]
+    pub fn tag(key: &[u8]) -> Option<&[u8]> {
+        let rest = &key[memchr::memchr(b'{', key)? + 1..];
+        memchr::memchr(b'}', rest).filter(|len| *len > 0).map(|len| &rest[..len])
     }
 
     #[inline]

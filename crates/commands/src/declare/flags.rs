@@ -28,6 +28,8 @@ bitflags::bitflags! {
         const MAY_REPLICATE = 1 << 20;
         /// Only for those whom `enable-debug-command` allows. COMMAND does not show it.
         const PROTECTED = 1 << 21;
+        /// Its client may wait as a blocked one does, though for no key. COMMAND does not show it.
+        const MAY_WAIT = 1 << 22;
     }
 
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -115,7 +117,7 @@ pub mod shorthand {
 
     bits!(Flags as u32: WRITE READONLY DENYOOM MODULE ADMIN PUBSUB NOSCRIPT BLOCKING LOADING STALE
         SKIP_MONITOR SKIP_SLOWLOG ASKING FAST NO_AUTH NO_MANDATORY_KEYS NO_ASYNC_LOADING NO_MULTI
-        ALLOW_BUSY MAY_REPLICATE PROTECTED);
+        ALLOW_BUSY MAY_REPLICATE PROTECTED MAY_WAIT);
     bits!(KeyFlags as u16: RO RW OW RM ACCESS UPDATE INSERT DELETE NOT_KEY INCOMPLETE
         VARIABLE_FLAGS);
 }

@@ -18,6 +18,8 @@ pub enum FromArg {
     Index(usize),
     /// After this word, which is looked for from that index on.
     Keyword(&'static str, usize),
+    /// After the last such word. The command needs a key finder.
+    LateKeyword(&'static str),
     Unknown,
 }
 
@@ -82,7 +84,7 @@ impl KeySpec {
                     None => return Some((0..0).step_by(1)),
                 }
             }
-            FromArg::Unknown => return None,
+            FromArg::LateKeyword(_) | FromArg::Unknown => return None,
         };
         let (range, step) = match self.find {
             FindKeys::Range { last: last @ 0.., step, .. } => {

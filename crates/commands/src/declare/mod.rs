@@ -8,7 +8,7 @@ pub use flags::{Category, Flags, Group, KeyFlags, shorthand};
 pub use growth::Growth;
 pub use keys::{FindKeys, FromArg, KeyFinder, KeySpec};
 use slotwise_resp::Argv;
-use slotwise_store::ShardId;
+use slotwise_store::{ShardId, Slot};
 
 use crate::{Args, Context, Result};
 
@@ -26,6 +26,7 @@ pub enum Scope {
     /// Those of its keys.
     Keys,
     Shard(ShardId),
+    Slot(Slot),
     All,
 }
 

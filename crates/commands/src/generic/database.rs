@@ -2,6 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use slotwise_config::ClusterMode;
+
 use crate::Handler;
 use crate::prelude::*;
 
@@ -15,6 +17,15 @@ impl Context<'_> {
     pub fn database(&self, number: i64) -> Result<usize> {
         let db = usize::try_from(number).ok().filter(|&db| db < self.config.databases);
         db.ok_or(Error::DB_OUT_OF_RANGE)
+    }
+
+    /// Refuses a command that is about several databases, on a node of a cluster.
+    pub(super) fn require_databases(&self) -> Result<()> {
+        if self.config.cluster_enabled != ClusterMode::Yes {
+            return Ok(());
+        }
+        let command = self.command.to_uppercase();
+        Err(Error::text(format_args!("ERR {command} is not allowed in cluster mode")))
     }
 }
 
@@ -65,6 +76,7 @@ const SWAPDB: Command = whole("swapdb", 3, swapdb)
     .docs("4.0.0", "index1 index2", "Exchanges the contents of two databases.");
 
 fn swapdb(cx: &mut Context, args: &mut Args) -> Result<()> {
+    cx.require_databases()?;
     let first = args.integer_or(ANY_INT, "ERR invalid first DB index")?;
     let second = args.integer_or(ANY_INT, "ERR invalid second DB index")?;
     cx.keys.swap_dbs(cx.database(first)?, cx.database(second)?);

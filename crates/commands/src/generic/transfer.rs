@@ -108,6 +108,7 @@ const MOVE: Command = Command::new("move", 3, move_key)
     .docs("1.0.0", "key db", "Moves a key to another database, if it is missing there.");
 
 fn move_key(cx: &mut Context, args: &mut Args) -> Result<()> {
+    cx.require_databases()?;
     let (key, db) = (args.key()?, cx.database(args.integer_in(ANY_INT)?)?);
     if db == cx.keys.db() {
         return Err(SAME_KEY);

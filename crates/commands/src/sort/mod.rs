@@ -6,11 +6,12 @@ mod pattern;
 
 use options::Options;
 use pattern::Pattern;
+use slotwise_config::ClusterMode;
 use slotwise_resp::Arguments;
 use slotwise_store::list::{End, List};
 use slotwise_store::set::Set;
 use slotwise_store::sorted_set::{Direction, SortedSet};
-use slotwise_store::{Item, Keyspace};
+use slotwise_store::{Item, Keyspace, Slot};
 
 use crate::prelude::*;
 use crate::{FindKeys, FromArg, Route};
@@ -52,7 +53,8 @@ const SORT_RO: Command = Command::new("sort_ro", -2, |cx, args| sort(cx, args, f
 
 fn sort(cx: &mut Context, args: &mut Args, may_store: bool) -> Result<()> {
     let key = args.key()?;
-    let mut options = Options::parse(args, may_store, cx.reads_any_key)?;
+    let slot = (cx.config.cluster_enabled == ClusterMode::Yes).then(|| Slot::of(key));
+    let mut options = Options::parse(args, may_store, cx.reads_any_key, slot)?;
     let mut elements = Arguments::default();
     if let Some(source) = cx.keys.lookup(key) {
         // A set's own order differs from server to server, and must not reach stored data.

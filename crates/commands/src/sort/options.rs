@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use slotwise_store::Slot;
+
 use super::pattern::Pattern;
 use crate::prelude::*;
 use crate::{KeyFlags, Scope};
@@ -20,8 +22,21 @@ pub(super) struct Options<'a> {
 }
 
 impl<'a> Options<'a> {
-    /// Reads what follows the key.
-    pub(super) fn parse(args: &mut Args<'a>, may_store: bool, reads_any_key: bool) -> Result<Self> {
+    /// Reads what follows the key. With a `slot`, patterns must keep to it.
+    pub(super) fn parse(
+        args: &mut Args<'a>,
+        may_store: bool,
+        reads_any_key: bool,
+        slot: Option<Slot>,
+    ) -> Result<Self> {
+        let check = |option: &str, pattern: &[u8]| {
+            let reason = match pattern != b"#" && slot.is_some() && slot != slot_of(pattern) {
+                true => "in Cluster mode when keys formed by the pattern may be in different slots",
+                false if reads_any_key => return Ok(()),
+                false => "due to insufficient ACL permissions",
+            };
+            Err(Error::text(format_args!("ERR {option} option of SORT denied {reason}.")))
+        };
         let mut options = Self::default();
         while let Some(word) = args.keyword() {
             match word.as_str() {
@@ -33,15 +48,19 @@ impl<'a> Options<'a> {
                     options.count = args.integer()?.try_into().ok();
                 }
                 "BY" => {
-                    let pattern = Pattern::new(args.bytes()?);
-                    if pattern.names_keys() && !reads_any_key {
-                        return Err(denied("BY"));
+                    let text = args.bytes()?;
+                    let pattern = Pattern::new(text);
+                    if pattern.names_keys() {
+                        check("BY", text)?;
                     }
                     options.unsorted |= !pattern.names_keys();
                     options.by = Some(pattern);
                 }
-                "GET" if !reads_any_key && args.peek().is_some() => return Err(denied("GET")),
-                "GET" => options.gets.push(Pattern::new(args.bytes()?)),
+                "GET" => {
+                    let text = args.bytes()?;
+                    check("GET", text)?;
+                    options.gets.push(Pattern::new(text));
+                }
                 "STORE" if may_store => options.store = Some(args.key()?),
                 _ => return Err(Error::SYNTAX),
             }
@@ -56,10 +75,10 @@ impl<'a> Options<'a> {
     }
 }
 
-fn denied(option: &str) -> Error {
-    Error::text(format_args!(
-        "ERR {option} option of SORT denied due to insufficient ACL permissions."
-    ))
+/// The slot of all keys that a pattern forms, if a hash tag comes before anything that varies.
+fn slot_of(pattern: &[u8]) -> Option<Slot> {
+    let fixed = pattern.split(|byte| b"*?[\\".contains(byte)).next()?;
+    (fixed.len() == pattern.len() || Slot::tag(fixed).is_some()).then(|| Slot::of(fixed))
 }
 
 /// Each option of a whole command that takes an operand, with that operand's index.

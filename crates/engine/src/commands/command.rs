@@ -117,7 +117,7 @@ fn describe(entry: &Entry, reply: &mut Reply) {
     reply.array(10);
     reply.bulk(entry.name);
     reply.integer(entry.arity.into());
-    let shown = entry.flags - Flags::MAY_REPLICATE - Flags::PROTECTED;
+    let shown = entry.flags - Flags::MAY_REPLICATE - Flags::PROTECTED - Flags::MAY_WAIT;
     write_words(shown.iter_names().map(|(name, _)| name.to_lowercase()), reply);
     key_range(entry.key_specs).into_iter().for_each(|number| reply.integer(number));
     let categories = entry.acl_categories();
@@ -177,10 +177,11 @@ fn describe_key_spec(spec: &KeySpec, reply: &mut Reply) {
             step(reply, "begin_search", "index", 1);
             numbers(reply, &[("index", index as i64)]);
         }
-        FromArg::Keyword(word, from) => {
+        FromArg::Keyword(word, _) | FromArg::LateKeyword(word) => {
+            let from = if let FromArg::Keyword(_, from) = spec.from { from as i64 } else { -2 };
             step(reply, "begin_search", "keyword", 2);
             ["keyword", word].iter().for_each(|text| reply.bulk(text));
-            numbers(reply, &[("startfrom", from as i64)]);
+            numbers(reply, &[("startfrom", from)]);
         }
         FromArg::Unknown => step(reply, "begin_search", "unknown", 0),
     }

@@ -34,6 +34,10 @@ impl Footprint {
                 shards = map.shards().filter(|other| *other == shard).collect();
                 true
             }
+            Scope::Slot(slot) => {
+                shards.insert(map.owner(slot));
+                true
+            }
             Scope::Keys => entry.find_keys(argv, |index, _| {
                 let slot = Slot::of(argv.at(index));
                 shards.insert(map.owner(slot));

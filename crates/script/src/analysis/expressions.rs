@@ -142,7 +142,11 @@ impl<'a> Walker<'a> {
                 let operands: Vec<_> = (arguments.iter().enumerate())
                     .map(|(position, argument)| self.operand(argument, position == last))
                     .collect();
-                self.keys_only &= (self.rules)(&operands);
+                if !(self.rules)(&operands) {
+                    let takes_keys = |name: &Operand<'_>| (self.rules)(&[*name, Operand::Keys]);
+                    self.keys_only &= operands.first().is_some_and(takes_keys);
+                    self.makes_up_keys = true;
+                }
             }
             _ if callee == Kind::Call => self.keys_only = false,
             FunctionArgs::Parentheses { arguments, .. } => {

@@ -41,6 +41,7 @@ pub type KeyRules = fn(&[Operand<'_>]) -> bool;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Verdict {
     pub keys_only: bool,
+    pub keyed_calls_only: bool,
     pub stateful: bool,
 }
 
@@ -48,7 +49,7 @@ pub(crate) struct Verdict {
 pub(crate) fn analyse(code: &[u8], purpose: Purpose, rules: KeyRules) -> Verdict {
     let is_library = purpose == Purpose::Functions;
     let Some(ast) = parse(code) else {
-        return Verdict { keys_only: false, stateful: is_library };
+        return Verdict { keys_only: false, keyed_calls_only: false, stateful: is_library };
     };
     let walk = |callbacks| {
         let mut walker = Walker::new(purpose, rules, callbacks);
@@ -61,7 +62,8 @@ pub(crate) fn analyse(code: &[u8], purpose: Purpose, rules: KeyRules) -> Verdict
         walker = walk(&walker.registered - &walker.mentioned);
     }
     let stateful = is_library && walker.stateful;
-    Verdict { keys_only: walker.keys_only && !stateful, stateful }
+    let keyed_calls_only = walker.keys_only && !stateful;
+    Verdict { keys_only: keyed_calls_only && !walker.makes_up_keys, keyed_calls_only, stateful }
 }
 
 fn parse(code: &[u8]) -> Option<Ast> {

@@ -62,6 +62,8 @@ pub(super) struct Walker<'a> {
     pub registered: HashSet<Site>,
     pub mentioned: HashSet<Site>,
     pub keys_only: bool,
+    /// Whether a call breaks the rules only by naming a key that may not have been given.
+    pub makes_up_keys: bool,
     pub stateful: bool,
 }
 
@@ -87,6 +89,7 @@ impl<'a> Walker<'a> {
             registered: HashSet::new(),
             mentioned: HashSet::new(),
             keys_only: true,
+            makes_up_keys: false,
             stateful: false,
         }
     }
