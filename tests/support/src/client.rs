@@ -2,7 +2,7 @@
 //!
 //! The short methods panic on a broken connection, as a test wants; the `try_` ones return it.
 
-use std::io::{self, BufReader, ErrorKind, Read, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
@@ -62,6 +62,12 @@ impl Client {
         Ok(client)
     }
 
+    /// The server's end of a connection, for a test that plays a server.
+    pub fn accepted(socket: TcpStream) -> io::Result<Self> {
+        socket.set_nodelay(true)?;
+        Self::over(socket)
+    }
+
     fn over(socket: impl Socket + 'static) -> io::Result<Self> {
         let client = Self { socket: BufReader::new(Box::new(socket)) };
         client.set_patience(PATIENCE)?;
@@ -108,6 +114,14 @@ impl Client {
                 Err(format!("{}: {message}", words::join(&words)).into())
             }
             reply => Ok(reply),
+        }
+    }
+
+    /// Reads past the newlines by which a primary or a replica shows that it is alive.
+    #[track_caller]
+    pub fn skip_blank_lines(&mut self) {
+        while self.socket.fill_buf().expect("the peer speaks").first() == Some(&b'\n') {
+            self.socket.consume(1);
         }
     }
 

@@ -5,6 +5,7 @@ mod client;
 pub mod cluster;
 pub mod comparison;
 mod contents;
+mod following;
 pub mod generator;
 mod mask;
 mod server;
