@@ -4,6 +4,7 @@ import contextlib
 import os
 import socket
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -85,10 +86,18 @@ class Server:
     def client(self, **options: Any) -> redis.Redis:
         """It is closed when the server's block ends."""
         options.setdefault("socket_timeout", PATIENCE_SECONDS)
-        return self.cleanup.enter_context(redis.Redis(HOST, self.port, **options))
+        client = redis.Redis(HOST, self.port, **options)
+        self.cleanup.callback(client.close)
+        return client
 
 
 @contextlib.contextmanager
 def running(*flags: object, program: str = "SLOTWISE") -> Iterator[Server]:
     with contextlib.ExitStack() as cleanup:
         yield Server(cleanup, flags, program)
+
+
+if __name__ == "__main__":
+    # For tests in other languages: runs a command, with REDIS_URL naming a fresh server.
+    with running() as served:
+        sys.exit(subprocess.call(sys.argv[1:], env=os.environ | {"REDIS_URL": served.url}))

@@ -1,0 +1,48 @@
+# Real client libraries and applications in JavaScript, Ruby and Go, each with its own test runner
+# and linter. Python's are run by `make clients`.
+
+CLIENTS := tests/clients
+# Runs the rest of the line with REDIS_URL naming a fresh slotwise.
+SERVED := SLOTWISE=$(CURDIR)/target/debug/slotwise $(CURDIR)/$(VENV)/bin/python -B \
+	$(CURDIR)/$(CLIENTS)/server.py
+
+.PHONY: debug-server clients-node clients-ruby clients-go lint-clients
+compat: clients-node clients-ruby clients-go lint-clients
+
+debug-server: $(VENV)/installed
+	cargo build --locked -p slotwise
+
+NODE_MODULES := $(CLIENTS)/node_modules/.package-lock.json
+$(NODE_MODULES): $(CLIENTS)/package-lock.json
+	cd $(CLIENTS) && npm ci --silent --ignore-scripts --no-audit --no-fund
+
+clients-node: debug-server $(NODE_MODULES)
+	cd $(CLIENTS) && $(SERVED) node --test --test-timeout=120000 node/*.test.js
+
+# Debian's Ruby looks for its libraries under /usr, unless it is told otherwise.
+RUBY_ROOT := $(DEBIAN)/ruby/usr
+ruby_paths = $$(ls -d $(addprefix $(RUBY_ROOT)/,$1) 2>/dev/null | paste -sd:)
+WITH_RUBY := env PATH="$(RUBY_ROOT)/bin:$$PATH" LD_LIBRARY_PATH="$(call ruby_paths,lib/*-gnu)" \
+	RUBYLIB="$(call ruby_paths,lib/ruby/vendor_ruby lib/ruby/[0-9]* lib/*-gnu/ruby/[0-9]*)" \
+	GEM_PATH="$(call ruby_paths,share/rubygems-integration/* lib/ruby/gems/*):"
+$(DEBIAN)/ruby/unpacked: PACKAGES = ruby ruby-sidekiq rubocop
+
+# One of RuboCop's libraries looks for its data here.
+$(RUBY_ROOT)/lib/ruby/data: | $(DEBIAN)/ruby/unpacked
+	mkdir -p $(@D) $(RUBY_ROOT)/share/ruby-unicode-display-width
+	ln -s ../../share/ruby-unicode-display-width $@
+
+clients-ruby: debug-server $(DEBIAN)/ruby/unpacked
+	$(SERVED) $(WITH_RUBY) ruby $(CLIENTS)/sidekiq/sidekiq_test.rb
+
+WITH_GO := env PATH="$(DEBIAN)/go/usr/bin:$$PATH" GOPATH=$(DEBIAN)/go/usr/share/gocode \
+	GOCACHE=$(DEBIAN)/go/cache GO111MODULE=off
+$(DEBIAN)/go/unpacked: PACKAGES = golang-go golang-github-gomodule-redigo-dev
+
+clients-go: debug-server $(DEBIAN)/go/unpacked
+	cd $(CLIENTS)/redigo && $(SERVED) $(WITH_GO) go test -count=1 -timeout=120s
+
+lint-clients: $(NODE_MODULES) $(RUBY_ROOT)/lib/ruby/data $(DEBIAN)/go/unpacked
+	cd $(CLIENTS) && node_modules/.bin/eslint --max-warnings 0
+	cd $(CLIENTS)/sidekiq && $(WITH_RUBY) ruby -S rubocop --cache false --format quiet
+	cd $(CLIENTS)/redigo && $(WITH_GO) go vet && ! $(WITH_GO) gofmt -l . | grep .
