@@ -42,7 +42,7 @@ $(PEERS)/valkey/bin/valkey-server:
 	micromamba create -q -y -p $(PEERS)/valkey -c conda-forge valkey-server=9.1.0
 
 VENV := target/venv
-.PHONY: clients lint-python
+.PHONY: debug-server clients lint-python
 compat: clients
 
 $(VENV)/installed: tests/clients/requirements.txt
@@ -50,8 +50,11 @@ $(VENV)/installed: tests/clients/requirements.txt
 	$(VENV)/bin/pip install -q -r $<
 	touch $@
 
-clients: $(VENV)/installed
-	cargo build --locked -p slotwise
+# Built as the tests build it, since other flags would build the dependencies again.
+debug-server:
+	cargo test --workspace --locked --test compat --no-run
+
+clients: debug-server $(VENV)/installed $(MISSING_PEERS)
 	SLOTWISE=$(CURDIR)/target/debug/slotwise $(VENV)/bin/python -B -m unittest discover tests/clients
 
 lint-python: $(VENV)/installed

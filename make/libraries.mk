@@ -6,17 +6,16 @@ CLIENTS := tests/clients
 SERVED := SLOTWISE=$(CURDIR)/target/debug/slotwise $(CURDIR)/$(VENV)/bin/python -B \
 	$(CURDIR)/$(CLIENTS)/server.py
 
-.PHONY: debug-server clients-node clients-ruby clients-go lint-clients
+.PHONY: clients-node clients-ruby clients-go lint-clients
 compat: clients-node clients-ruby clients-go lint-clients
 
-debug-server: $(VENV)/installed
-	cargo build --locked -p slotwise
+clients-node clients-ruby clients-go: $(VENV)/installed
 
 NODE_MODULES := $(CLIENTS)/node_modules/.package-lock.json
 $(NODE_MODULES): $(CLIENTS)/package-lock.json
 	cd $(CLIENTS) && npm ci --silent --ignore-scripts --no-audit --no-fund
 
-clients-node: debug-server $(NODE_MODULES)
+clients-node: $(NODE_MODULES)
 	cd $(CLIENTS) && $(SERVED) node --test --test-timeout=120000 node/*.test.js
 
 # Debian's Ruby looks for its libraries under /usr, unless it is told otherwise.
@@ -32,7 +31,7 @@ $(RUBY_ROOT)/lib/ruby/data: | $(DEBIAN)/ruby/unpacked
 	mkdir -p $(@D) $(RUBY_ROOT)/share/ruby-unicode-display-width
 	ln -s ../../share/ruby-unicode-display-width $@
 
-clients-ruby: debug-server $(DEBIAN)/ruby/unpacked
+clients-ruby: $(DEBIAN)/ruby/unpacked
 	$(SERVED) $(WITH_RUBY) ruby $(CLIENTS)/sidekiq/sidekiq_test.rb
 
 WITH_GO := env PATH="$(DEBIAN)/go/usr/bin:$$PATH" GOPATH=$(DEBIAN)/go/usr/share/gocode \

@@ -7,7 +7,6 @@ mod declarations;
 mod diagnosis;
 mod digests;
 mod introspection;
-mod metrics;
 mod payloads;
 mod primary;
 mod pushes;

@@ -1,0 +1,12 @@
+# A Prometheus that scrapes one server, started with:  slotwise --metrics-port 9121
+global:
+  scrape_interval: 15s
+  evaluation_interval: 15s
+
+rule_files:
+  - alerts.yml
+
+scrape_configs:
+  - job_name: slotwise
+    static_configs:
+      - targets: ["127.0.0.1:9121"]
