@@ -120,17 +120,19 @@ fn a_new_user_inherits_no_connection_from_a_deleted_one() {
         names.iter().rev().map(|name| format!("ACL SETUSER {name} on nopass +@all ~{name}")),
     );
     let (mut deleted, mut kept) = (log_in(&server, "user200"), log_in(&server, "user201"));
-    let replies = deleted.pipeline([
-        "MULTI",
-        "ACL DELUSER user200",
-        "ACL SETUSER user200 on +@all ~*",
-        "SET user200 v",
-        "EXEC",
-    ]);
-    assert_eq!(code(&replies[4].items()[2]), "NOPERM");
+    admin.pipeline(["MULTI", "ACL DELUSER user200", "ACL SETUSER user200 on +@all ~*", "EXEC"]);
     assert_eq!(deleted.read_to_close(), []);
     kept.ok("SET user201 v");
     assert_eq!(texts(&admin.call("ACL USERS"))[1..], names);
+}
+
+#[test]
+fn the_rest_of_a_transaction_that_deletes_its_own_user_is_refused() {
+    let server = start(&["--user", "ann", "on", "nopass", "+@all", "~*"]);
+    let mut ann = log_in(&server, "ann");
+    let replies = ann.pipeline(["MULTI", "ACL DELUSER ann", "SET k v", "EXEC"]);
+    assert!(replies[3].items().iter().map(code).eq(["", "NOPERM"]));
+    assert_eq!(ann.read_to_close(), []);
 }
 
 #[test]
