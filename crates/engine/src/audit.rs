@@ -40,6 +40,7 @@ impl Core {
             ("blocked clients", !shared.blocked.waiters.lock().is_empty()),
             ("busy scripts", shared.is_busy()),
             ("a loan", shared.docks[self.id.index()].inspect(|_| ()).is_none()),
+            ("miscounted sizes", shard_has(&|lane| !lane.shard.has_true_sizes())),
             ("stamps", shard_has(&|lane| lane.stamp != stamp)),
             ("watches", shard_has(&|lane| !lane.observers.watches.is_empty())),
             ("waiters", shard_has(&|lane| !lane.observers.waiters.is_empty())),

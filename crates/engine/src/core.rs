@@ -3,6 +3,7 @@
 //! Input and messages only plan and assemble. Commands that need a shard run in [`Core::tick`]
 //! alone, so a long script can let the core take input and messages while it runs.
 
+use std::cell::RefCell;
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
@@ -63,6 +64,7 @@ pub struct Core {
     pub(crate) published: Volume,
 
     pub(crate) scratch: Reply,
+    pub(crate) later_pieces: RefCell<Vec<Option<u64>>>,
     pub(crate) spare_outputs: Vec<Reply>,
     pub(crate) spare_transaction: Option<Box<Transaction>>,
 }
@@ -93,6 +95,7 @@ impl Core {
             scripts: Scripts::new(&shared.catalog),
             published: Volume::default(),
             scratch: Reply::default(),
+            later_pieces: RefCell::default(),
             spare_outputs: Vec::new(),
             spare_transaction: None,
             policy,
@@ -128,6 +131,7 @@ impl Core {
             Delivery::Overflow(client) => self.overflowed(client),
             Delivery::Withhold(client, withheld) => self.withhold(client, withheld),
             Delivery::Message { to, len, body, .. } => self.push_message(&to, len, &body),
+            Delivery::Feed(feed) => self.show_feed(feed),
             Delivery::Invalidate(client, what) => self.push_invalidation(client, what),
         }
     }
@@ -136,6 +140,7 @@ impl Core {
     pub fn tick(&mut self, io: &mut dyn Io) {
         self.now = self.shared.system.now();
         self.refresh_policy();
+        self.stats().core.ticks.add(1);
         self.shared.sample_if_due(self.now);
         self.ring_alarms();
         self.close_idle_clients();

@@ -6,9 +6,9 @@
 //! waits to be freed, or is bounded by a limit of its own is left out: evicting keys frees none of
 //! that.
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI64, AtomicUsize, Ordering::Relaxed};
 
-use slotwise_store::Shard;
+use slotwise_store::{Shard, UnixMillis};
 
 use crate::exec::Exec;
 
@@ -43,18 +43,25 @@ pub(crate) struct Ledger {
     pub peak: Peak,
 }
 
-/// The highest `used_memory` so far.
+/// The highest `used_memory` so far, and when that was.
 #[derive(Default)]
-pub(crate) struct Peak(AtomicUsize);
+pub(crate) struct Peak(AtomicUsize, AtomicI64);
 
 impl Peak {
     /// Returns the peak, given that `used` is in use now.
     #[inline]
-    pub fn raise_to(&self, used: usize) -> usize {
+    pub fn raise_to(&self, used: usize, now: UnixMillis) -> usize {
         match self.0.load(Relaxed) {
             peak if peak >= used => peak,
-            _ => self.0.fetch_max(used, Relaxed).max(used),
+            _ => {
+                self.1.store(now.0, Relaxed);
+                self.0.fetch_max(used, Relaxed).max(used)
+            }
         }
+    }
+
+    pub fn reached_at(&self) -> UnixMillis {
+        UnixMillis(self.1.load(Relaxed))
     }
 }
 

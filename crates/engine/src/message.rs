@@ -7,6 +7,7 @@ use slotwise_store::{ShardId, UnixMillis};
 
 use crate::blocking::Waiter;
 use crate::client::{ClientHandle, Connection};
+use crate::diagnosis::Feed;
 use crate::journal::{Replay, Replaying};
 use crate::order::{Holder, Lane, Stamp};
 use crate::pubsub::Listeners;
@@ -77,6 +78,7 @@ pub(crate) enum Delivery {
         body: Blob,
     },
     Invalidate(ClientHandle, Invalidation),
+    Feed(Feed),
 }
 
 impl Delivery {
@@ -88,7 +90,7 @@ impl Delivery {
                 client.core
             }
             Self::Withhold(client, _) | Self::SeeOff(client) => client.core,
-            Self::Message { core, .. } => *core,
+            Self::Message { core, .. } | Self::Feed(Feed { core, .. }) => *core,
         }
     }
 }

@@ -47,6 +47,7 @@ impl Shared {
         if due <= now.0
             && self.samples.next_at.compare_exchange(due, next, Relaxed, Relaxed).is_ok()
         {
+            self.mark_loads(now);
             let mut recent = self.samples.recent.lock();
             recent.push_back((now, self.totals()));
             // The oldest that is kept is the last from before the window.

@@ -13,6 +13,7 @@ use slotwise_store::{ShardId, SlotMap, UnixMillis};
 use crate::acl::{DenialLog, Users};
 use crate::blocking::BlockedClients;
 use crate::client::{Card, ClientId};
+use crate::diagnosis::{Events, Monitors, hide_user_data};
 use crate::eviction::{Eviction, MemoryLimits};
 use crate::hotkeys::Survey;
 use crate::journal::Aof;
@@ -89,6 +90,8 @@ pub struct Shared {
     pub(crate) denials: Mutex<DenialLog>,
     pub(crate) readers: Readers,
     pub(crate) slowlog: Mutex<SlowLog>,
+    pub(crate) latency_events: Events,
+    pub(crate) monitors: CachePadded<Monitors>,
     pub(crate) stats: Vec<CachePadded<Stats>>,
 }
 
@@ -104,6 +107,7 @@ impl Shared {
     pub fn new(settings: Settings, shards: usize, system: Arc<dyn System>) -> Arc<Self> {
         let map = SlotMap::new(shards);
         let catalog = scripting::new_catalog(&settings);
+        hide_user_data(settings.hide_user_data_from_log);
         let policy = Policy {
             memory_limits: MemoryLimits::of(&settings, &*system),
             hotkeys: None,
@@ -148,7 +152,9 @@ impl Shared {
             denials: Mutex::default(),
             readers: Readers::default(),
             slowlog: Mutex::default(),
-            stats: map.shards().map(|_| Stats::default().into()).collect(),
+            latency_events: Events::default(),
+            monitors: CachePadded::default(),
+            stats: map.shards().map(|_| Stats::new(shards).into()).collect(),
         });
         shared.take_first_role();
         shared
@@ -170,8 +176,15 @@ impl Shared {
 
     pub(crate) fn change_policy(&self, change: impl FnOnce(&mut Policy)) {
         let mut policy = self.policy.lock();
+        let old = policy.settings.clone();
         change(&mut policy);
         self.epoch.fetch_add(1, Ordering::Release);
+        let new = policy.settings.clone();
+        drop(policy);
+        if !Arc::ptr_eq(&old, &new) {
+            hide_user_data(new.hide_user_data_from_log);
+            self.system.adopt_settings(&new);
+        }
     }
 
     #[inline]

@@ -1,6 +1,6 @@
 //! The commands that took longest to run.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 
 use slotwise_commands::Flags;
 use slotwise_resp::Argv;
@@ -9,7 +9,6 @@ use crate::Core;
 use crate::acl::redacted;
 use crate::client::ClientId;
 use crate::registry::Entry;
-use crate::round::{Batch, Part, Task};
 
 pub(crate) struct SlowCommand {
     pub id: u64,
@@ -25,61 +24,30 @@ pub(crate) struct SlowLog {
     /// The newest first.
     pub commands: VecDeque<SlowCommand>,
     next_id: u64,
+    /// Of all that were logged since CONFIG RESETSTAT, by the command's name.
+    pub totals: BTreeMap<&'static str, SlowTotals>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct SlowTotals {
+    pub count: u64,
+    pub micros: u64,
+    pub most_micros: u64,
+}
+
+impl SlowTotals {
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            count: self.count + other.count,
+            micros: self.micros + other.micros,
+            most_micros: self.most_micros.max(other.most_micros),
+        }
+    }
 }
 
 impl Core {
-    /// Counts a call that took `nanos`, and logs it if that was slow.
-    #[inline]
-    pub(crate) fn count_call(&self, entry: &Entry, argv: Argv<'_>, client: ClientId, nanos: u64) {
-        let Some(counters) = self.stats().of(entry) else { return };
-        counters.calls.add(1);
-        counters.nanos.add(nanos);
-        if self.is_slow(nanos) {
-            self.log_slow(entry, argv, client, nanos / 1000);
-        }
-    }
-
-    /// Counts a piece of a call. Whether the call was slow shows once its round has run.
-    #[inline]
-    pub(crate) fn count_piece(&self, task: &Task, nanos: u64) {
-        let Some(counters) = self.stats().of(task.entry) else { return };
-        counters.calls.add((!task.request.is_empty()).into());
-        counters.nanos.add(nanos);
-    }
-
-    /// Logs each command of a round whose pieces, in these parts, were slow together.
-    #[inline]
-    pub(crate) fn log_slow_pieces<'a>(
-        &self,
-        batch: &Batch,
-        parts: impl Iterator<Item = &'a Part> + Clone,
-    ) {
-        if !self.is_slow(parts.clone().flat_map(|part| &part.piece_nanos).sum()) {
-            return;
-        }
-        let timed = |part: &'a Part| {
-            part.tasks.iter().filter(|task| task.is_piece()).zip(&part.piece_nanos)
-        };
-        let mut pieces: Vec<_> = parts.flat_map(timed).collect();
-        pieces.sort_by_key(|(task, _)| task.order);
-        for command in pieces.chunk_by(|_, (next, _)| next.request.is_empty()) {
-            let (first, nanos) = (command[0].0, command.iter().map(|(_, nanos)| *nanos).sum());
-            if self.is_slow(nanos) && !first.request.is_empty() {
-                let argv = batch.arguments.argv(first.request.clone());
-                let client = batch.callers[first.caller as usize].client.id;
-                self.log_slow(first.entry, argv, client, nanos / 1000);
-            }
-        }
-    }
-
-    #[inline]
-    fn is_slow(&self, nanos: u64) -> bool {
-        // A negative threshold becomes one that is never reached.
-        nanos / 1000 >= self.policy.settings.slowlog_log_slower_than as u64
-    }
-
     #[cold]
-    fn log_slow(&self, entry: &Entry, argv: Argv<'_>, client: ClientId, micros: u64) {
+    pub(crate) fn log_slow(&self, entry: &Entry, argv: Argv<'_>, client: ClientId, micros: u64) {
         if entry.flags.contains(Flags::SKIP_SLOWLOG) {
             return;
         }
@@ -105,6 +73,8 @@ impl Core {
         let client_name = card.map(|card| card.labels.lock().name.clone()).unwrap_or_default();
         let unix_seconds = self.shared.system.now().0 / 1000;
         let mut log = self.shared.slowlog.lock();
+        let totals = log.totals.entry(entry.name).or_default();
+        *totals = totals.plus(SlowTotals { count: 1, micros, most_micros: micros });
         let id = log.next_id;
         log.next_id += 1;
         log.commands.push_front(SlowCommand {

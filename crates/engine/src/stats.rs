@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
+use crate::diagnosis::{Histogram, Marks};
 use crate::registry::{Entry, REGISTRY};
 
 /// Scripts can make up error codes; only this many are counted by name on each core.
@@ -35,15 +36,17 @@ impl Counter {
 }
 
 macro_rules! counters {
-    ($name:ident { $($(#[$doc:meta])* $field:ident,)* }) => {
+    ($name:ident { $($(#[$doc:meta])* $field:ident,)* } $($other:ident: $type:ty)?) => {
         #[derive(Debug, Default)]
         pub(crate) struct $name {
             $($(#[$doc])* pub $field: Counter,)*
+            $(pub $other: $type,)?
         }
 
         impl $name {
             fn reset(&self) {
                 $(self.$field.reset();)*
+                $(self.$other.reset();)?
             }
         }
     };
@@ -55,7 +58,7 @@ counters!(CommandCounters {
     /// Refused before they ran.
     rejected,
     failed,
-});
+} latencies: Histogram);
 
 counters!(CoreCounters {
     connections,
@@ -73,7 +76,19 @@ counters!(CoreCounters {
     /// Entries and values that defragmenting moved, and the time that it took.
     defrag_moves,
     defrag_nanos,
+    /// What expiry reclaimed unasked, the time that it took, and how often it left work over.
+    upkeep_keys,
+    upkeep_members,
+    upkeep_nanos,
+    upkeep_cut_short,
+    errand_nanos,
+    ticks,
+    /// Clients' runs, and the requests in them.
+    runs,
+    requests,
     rounds,
+    /// Clients' commands, and pieces of them, that ran on another core's shard.
+    hopped_commands,
     /// Parts sent to another core.
     hops,
     /// Parts run on another core's shard while it lay in its dock.
@@ -91,16 +106,22 @@ pub(crate) struct Stats {
     /// By [`Entry::index`].
     pub commands: Box<[CommandCounters]>,
     pub errors: Mutex<BTreeMap<Vec<u8>, u64>>,
-}
-
-impl Default for Stats {
-    fn default() -> Self {
-        let commands = (0..REGISTRY.len).map(|_| CommandCounters::default()).collect();
-        Self { core: CoreCounters::default(), commands, errors: Mutex::default() }
-    }
+    /// The commands that it has planned for each shard.
+    pub by_shard: Box<[Counter]>,
+    pub marks: Mutex<Marks>,
 }
 
 impl Stats {
+    pub fn new(shards: usize) -> Self {
+        Self {
+            core: CoreCounters::default(),
+            commands: (0..REGISTRY.len).map(|_| CommandCounters::default()).collect(),
+            errors: Mutex::default(),
+            by_shard: (0..shards).map(|_| Counter::default()).collect(),
+            marks: Mutex::default(),
+        }
+    }
+
     #[inline]
     pub fn of(&self, entry: &Entry) -> Option<&CommandCounters> {
         self.commands.get(entry.index?)
@@ -123,5 +144,6 @@ impl Stats {
         self.core.reset();
         self.commands.iter().for_each(CommandCounters::reset);
         self.errors.lock().clear();
+        self.by_shard.iter().for_each(Counter::reset);
     }
 }

@@ -22,8 +22,21 @@ pub trait System: Send + Sync {
     /// A cheap steady clock, in nanoseconds. It is read once for each command.
     fn nanos(&self) -> u64;
 
-    /// Holds up the calling core: for DEBUG SLEEP, and while SAVE waits for the disk.
+    /// How long the core's thread has had a CPU.
+    fn busy_time(&self, _core: ShardId) -> Duration {
+        Duration::ZERO
+    }
+
+    /// Holds up the calling core, as while SAVE waits for the disk.
     fn sleep(&self, duration: Duration);
+
+    /// For DEBUG SLEEP: like [`Self::sleep`], and the links to other servers fall silent too.
+    fn freeze(&self, duration: Duration) {
+        self.sleep(duration);
+    }
+
+    /// For DEBUG SEGFAULT.
+    fn segfault(&self) {}
 
     /// Has `message` given to [`Core::post`] on the core that owns `shard`, which may be this
     /// one. Messages that are [`Message::is_ordered`] arrive in the order in which they were sent.
@@ -42,6 +55,9 @@ pub trait System: Send + Sync {
     /// Carries out the part of a CONFIG SET that concerns the process. An error gives the name of
     /// the setting at fault and the reason, and means that nothing changed.
     fn reconfigure(&self, old: &Settings, new: &Settings) -> Result<(), (&'static str, String)>;
+
+    /// Hears that the settings have changed, by CONFIG SET or with the server's role.
+    fn adopt_settings(&self, _settings: &Settings) {}
 
     /// Writes the settings into the file that they came from, or gives `None` if there is none.
     fn rewrite_settings(&self, settings: &Settings) -> Option<io::Result<()>>;
@@ -100,6 +116,8 @@ pub struct Identity {
     pub process_id: u32,
     /// Forty random hexadecimal digits.
     pub run_id: String,
+    /// The service manager that it reports to, or `no`.
+    pub supervisor: &'static str,
     pub executable: PathBuf,
     pub settings_file: Option<PathBuf>,
 }

@@ -10,7 +10,7 @@ use slotwise_engine::{Identity, Usage};
 
 use crate::allocator;
 
-pub(crate) fn identity(settings_file: Option<PathBuf>) -> Identity {
+pub(crate) fn identity(settings_file: Option<PathBuf>, supervisor: &'static str) -> Identity {
     let uname = rustix::system::uname();
     Identity {
         os: [uname.sysname(), uname.release(), uname.machine()]
@@ -20,6 +20,7 @@ pub(crate) fn identity(settings_file: Option<PathBuf>) -> Identity {
         run_id: iter::repeat_with(|| fastrand::digit(16)).take(40).collect(),
         executable: env::current_exe().unwrap_or_default(),
         settings_file,
+        supervisor,
     }
 }
 

@@ -18,6 +18,7 @@ mod placement;
 mod process;
 mod replica;
 mod ring;
+mod service;
 mod snapshot_file;
 mod sockets;
 mod start;

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::thread::Thread;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use crossbeam_utils::CachePadded;
 
@@ -16,7 +16,8 @@ use slotwise_store::{Garbage, ShardId};
 use crate::control::Control;
 use crate::lazy_free::LazyFree;
 use crate::mailbox::{Mail, Mailbox};
-use crate::{allocator, cgroup, descriptors, facts, files, logger, snapshot_file};
+use crate::service::{Service, cpu_time, crash};
+use crate::{allocator, cgroup, descriptors, facts, files, snapshot_file};
 
 pub(crate) struct Process {
     pub mailboxes: Vec<CachePadded<Mailbox>>,
@@ -24,6 +25,7 @@ pub(crate) struct Process {
     pub clock: quanta::Clock,
     pub lazy_free: LazyFree,
     pub control: Control,
+    pub service: Service,
     /// The AOF's thread.
     pub keeper: OnceLock<Thread>,
     /// Closing it ends the main thread's wait for signals.
@@ -37,6 +39,23 @@ impl System for Process {
 
     fn nanos(&self) -> u64 {
         self.clock.delta_as_nanos(0, self.clock.raw())
+    }
+
+    fn busy_time(&self, core: ShardId) -> Duration {
+        cpu_time::of(core)
+    }
+
+    fn freeze(&self, duration: Duration) {
+        // Blocking the control executor is the very purpose.
+        let started = Instant::now();
+        self.control.spawn(move || async move {
+            std::thread::sleep(duration.saturating_sub(started.elapsed()));
+        });
+        self.sleep(duration);
+    }
+
+    fn segfault(&self) {
+        crash::segfault();
     }
 
     fn sleep(&self, duration: Duration) {
@@ -56,6 +75,7 @@ impl System for Process {
     }
 
     fn reconfigure(&self, old: &Settings, new: &Settings) -> Result<(), (&'static str, String)> {
+        self.service.check(old, new)?;
         if new.maxclients > old.maxclients {
             let fit = descriptors::make_room_for(new.maxclients, self.mailboxes.len());
             if fit < new.maxclients {
@@ -67,8 +87,11 @@ impl System for Process {
         if new.dir != old.dir {
             std::env::set_current_dir(&new.dir).map_err(|error| ("dir", error.to_string()))?;
         }
-        logger::set_level(new.loglevel);
         Ok(())
+    }
+
+    fn adopt_settings(&self, settings: &Settings) {
+        self.service.adopt(settings);
     }
 
     fn rewrite_settings(&self, settings: &Settings) -> Option<io::Result<()>> {

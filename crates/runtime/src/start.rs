@@ -17,6 +17,7 @@ use crate::lazy_free::LazyFree;
 use crate::listen::{Listener, listen};
 use crate::mailbox::Mailbox;
 use crate::process::Process;
+use crate::service::{Service, cpu_time, crash};
 use crate::worker::Worker;
 use crate::{
     StartError, allocator, descriptors, facts, load, logger, metrics, placement, snapshot_file,
@@ -27,13 +28,17 @@ const EXECUTOR_RING_DEPTH: usize = 4;
 
 /// Serves until a signal or SHUTDOWN. `file` is where the settings came from.
 pub fn serve(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError> {
+    run(accepted, file).inspect_err(logger::note_failure)
+}
+
+fn run(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError> {
     let Accepted { mut settings, notices } = accepted;
     let settings_file = file.and_then(|file| fs::canonicalize(file).ok());
     settings.dir = (env::set_current_dir(&settings.dir).and_then(|()| env::current_dir()))
         .map_err(|error| {
             format!("cannot work in {}: {error}; check `dir`", settings.dir.display())
         })?;
-    logger::start(&settings)?;
+    let service = Service::begin(&settings, settings_file.as_deref())?;
     let access = Access::load(&settings, |path| fs::File::open(path))?;
     // glommio panics where io_uring is missing, so find that out first.
     io_uring::IoUring::new(1).map_err(explain_ring_error)?;
@@ -50,15 +55,15 @@ pub fn serve(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError
     let mailboxes = placements.iter().map(|_| Mailbox::new().map(Into::into));
     let process = Arc::new(Process {
         mailboxes: mailboxes.collect::<io::Result<_>>().map_err(cannot_start)?,
-        identity: facts::identity(settings_file),
+        identity: facts::identity(settings_file, service.supervisor()),
+        service,
         clock: quanta::Clock::new(),
         lazy_free: LazyFree::start().map_err(cannot_start)?,
         control: Control::start()?,
         keeper: Default::default(),
         signals: signals.handle(),
     });
-    let (shards, pidfile) =
-        (placements.len(), settings.pidfile.as_deref().map(|file| settings.dir.join(file)));
+    let shards = placements.len();
     let shared = Shared::new(settings, shards, process.clone());
     shared.control_access(access);
     let (aof, keeper) = Aof::start(shared.clone(), process.clone()).map_err(cannot_start)?;
@@ -78,17 +83,17 @@ pub fn serve(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError
         if shards == 1 { "" } else { "s" }
     );
     notices.iter().for_each(|notice| log::info!("{notice}"));
-    if let Some(Err(error)) =
-        pidfile.as_ref().map(|file| fs::write(file, format!("{}\n", std::process::id())))
-    {
-        log::warn!("Cannot write the pid file: {error}");
-    }
+    process.service.started();
     let addresses: Vec<String> = listeners.iter().map(Listener::to_string).collect();
     let ((fail, failure), stop) = (flume::bounded(1), signals.handle());
     let (control, follower) = (process.control.clone(), shared.clone());
     let loaded = move || load.map_or(Ok(()), |load| load());
+    let service_of = process.clone();
     let get_ready = move || match loaded().map(|()| crate::replica::start(&control, follower)) {
-        Ok(()) => log::info!("Ready to accept connections on {}", addresses.join(", ")),
+        Ok(()) => {
+            log::info!("Ready to accept connections on {}", addresses.join(", "));
+            service_of.service.ready();
+        }
         Err(error) => {
             let _ = fail.send(error);
             stop.close();
@@ -97,10 +102,11 @@ pub fn serve(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError
     thread::Builder::new().name("loader".into()).spawn(get_ready).map_err(cannot_start)?;
 
     signals.forever().for_each(|signal| act_on(signal, &shared));
+    process.service.stopping();
     aof.close();
     snapshot_file::remove_temporary_files();
     listeners.iter().for_each(Listener::close);
-    pidfile.map(fs::remove_file);
+    process.service.stopped();
     failure.try_recv().map_or(Ok(()), Err)?;
     log::info!("slotwise has stopped");
     Ok(())
@@ -145,6 +151,8 @@ fn start_core(
     let (report, outcome) = flume::bounded(1);
     let started = report.clone();
     let run = move || -> StartError {
+        cpu_time::register(id);
+        crash::guard_stack();
         let builder = LocalExecutorBuilder::new(placement).ring_depth(EXECUTOR_RING_DEPTH);
         let executor = match builder.io_memory(0).make() {
             Ok(executor) => executor,

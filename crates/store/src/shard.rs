@@ -68,6 +68,16 @@ impl Shard {
         self.next_due
     }
 
+    /// How many keys it has, in all databases.
+    pub fn keys(&self) -> usize {
+        self.dbs.iter().map(Db::len).sum()
+    }
+
+    /// Whether the counts of keys by type and length are right, for tests.
+    pub fn has_true_sizes(&self) -> bool {
+        self.dbs.iter().all(Db::has_true_sizes)
+    }
+
     /// The memory of all keys, values and their indexes.
     pub fn used_bytes(&self) -> usize {
         self.dbs.iter().map(Db::used_bytes).sum()

@@ -1,1 +1,5 @@
-//! Redis's tools for diagnosis.
+//! MONITOR and INFO beside Redis's, and redis-cli's ways to watch a server.
+
+mod info;
+mod monitor;
+mod tools;

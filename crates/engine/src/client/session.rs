@@ -7,6 +7,7 @@ use slotwise_resp::Protocol;
 use super::{ClientHandle, Connection};
 use crate::Core;
 use crate::acl::{UserId, Users};
+use crate::diagnosis::Monitor;
 use crate::pubsub::Subscriptions;
 use crate::registry::Entry;
 use crate::tracking::Tracking;
@@ -41,6 +42,7 @@ pub(crate) struct Session {
     pub watched: WatchedKeys,
     pub subscriptions: Option<Box<Subscriptions>>,
     pub tracking: Option<Box<Tracking>>,
+    pub monitor: Option<Monitor>,
 }
 
 impl Session {
@@ -96,6 +98,7 @@ impl Core {
         self.unwatch_all(connection);
         self.unsubscribe_all(connection);
         self.stop_tracking(connection);
+        self.stop_monitoring(connection);
         let client = self[connection].session.caller.client;
         self[connection].card.no_evict.store(false, Relaxed);
         self[connection].card.labels.lock().user = None;

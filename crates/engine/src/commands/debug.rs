@@ -10,7 +10,7 @@ use crate::loading::RELOAD;
 use crate::registry::{Declaration, Handler, declare};
 
 pub(super) const COMMANDS: &[Declaration] =
-    &[DEBUG, DIGEST, DIGEST_VALUE, RELOAD, SLEEP, SET_ACTIVE_EXPIRE];
+    &[DEBUG, DIGEST, DIGEST_VALUE, RELOAD, PANIC, SEGFAULT, SLEEP, SET_ACTIVE_EXPIRE];
 
 /// The flags of DEBUG and of each of its subcommands.
 pub(crate) const DEBUGGING: u32 = ADMIN | NOSCRIPT | LOADING | STALE | PROTECTED;
@@ -26,9 +26,28 @@ const SLEEP: Declaration = declare("debug|sleep", 3, Handler::Exclusive(sleep))
     .docs("2.4.0", "seconds", "Stops the whole server for so long; a fraction is allowed.");
 
 fn sleep(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
-    exec.core.shared.system.sleep(Duration::try_from_secs_f64(args.float()?).unwrap_or_default());
+    exec.core.shared.system.freeze(Duration::try_from_secs_f64(args.float()?).unwrap_or_default());
     reply.ok();
     Ok(())
+}
+
+const PANIC: Declaration = declare("debug|panic", 2, Handler::Alone(panic)).flags(DEBUGGING).docs(
+    "2.2.0",
+    "",
+    "Crashes the server, as a broken invariant would.",
+);
+
+fn panic(_: &mut Exec<'_>, _: &mut Args<'_>, _: &mut Reply) -> Result<()> {
+    panic!("DEBUG PANIC was called")
+}
+
+const SEGFAULT: Declaration = declare("debug|segfault", 2, Handler::Alone(segfault))
+    .flags(DEBUGGING)
+    .docs("1.0.0", "", "Crashes the server with SIGSEGV.");
+
+fn segfault(exec: &mut Exec<'_>, _: &mut Args<'_>, _: &mut Reply) -> Result<()> {
+    exec.core.shared.system.segfault();
+    Err(Error::new("ERR the process has outlived the signal"))
 }
 
 const SET_ACTIVE_EXPIRE: Declaration =

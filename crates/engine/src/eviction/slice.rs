@@ -159,6 +159,7 @@ impl Exec<'_> {
             }
         }
         self.bench.eviction_nanos += spent;
+        shared.note_latency("eviction-cycle", std::time::Duration::from_nanos(spent));
         if batches > 0 {
             eviction.low_water.fetch_min(shared.ledger.used(), Relaxed);
             for shard in eviction.appraisals.take_outdated(self.bench.keys.now()) {

@@ -6,6 +6,7 @@ use slotwise_resp::{Argv, Mark, Reply};
 
 use crate::Core;
 use crate::client::{Caller, Client, Connection, Session};
+use crate::diagnosis::Running;
 use crate::registry::{Entry, LocalFn};
 
 /// What the handler of a command that needs no shard works with.
@@ -18,10 +19,11 @@ pub(crate) struct Local<'a> {
 
 impl Local<'_> {
     pub fn run(&mut self, handler: LocalFn, argv: Argv<'_>, reply: &mut Reply) {
-        let mark = reply.mark();
+        let (mark, outer) = (reply.mark(), Running::note_command(Some(self.entry)));
         if let Err(error) = handler(self, &mut Args::new(argv.skip(self.entry.words)), reply) {
             self.core.fail(self.entry, argv, error, mark, reply);
         }
+        Running::note_command(outer);
     }
 
     pub fn settings(&self) -> &Settings {

@@ -14,6 +14,7 @@ use slotwise_resp::{Argv, Reply};
 use slotwise_store::{Changes, Keyspace, SlotMap};
 
 use crate::client::{Caller, Session};
+use crate::diagnosis::{Running, Sightings};
 use crate::journal::Scribe;
 use crate::message::Delivery;
 use crate::order::{Lane, Stamp};
@@ -43,6 +44,7 @@ pub(crate) struct Workbench {
     pub ready: VecDeque<(usize, Box<[u8]>)>,
     pub broadcasts: Broadcasts,
     pub scribe: Scribe,
+    pub sightings: Sightings,
     /// How long the running part has spent evicting.
     pub eviction_nanos: u64,
     changes: Changes,
@@ -60,6 +62,7 @@ impl Workbench {
             ready: VecDeque::new(),
             broadcasts: Broadcasts::new(),
             scribe: Scribe::default(),
+            sightings: Sightings::default(),
             eviction_nanos: 0,
             changes: Changes::default(),
             hashes: Vec::new(),
@@ -129,6 +132,8 @@ impl Core {
             bench.keys.attach(shard);
             bench.observers.push(observers);
         }
+        let first = bench.keys.shards().next().map(|shard| shard.id());
+        Running::note_shards(first.map(|first| (first, bench.stamps.len())));
         bench.keys.set_now(batch.now);
         bench.eviction_nanos = 0;
         bench.keys.set_replaying(batch.is_replay);
@@ -155,6 +160,9 @@ impl Core {
             can_block: false,
         };
         exec.run_tasks(batch, tasks, reply, ends, piece_nanos);
+        Running::note_command(None);
+        Running::note_shards(None);
+        part.sightings.take_from(&mut bench.sightings);
         if !batch.readers.is_empty() || !bench.scribe.records.is_empty() {
             std::mem::swap(&mut bench.scribe.records, &mut part.records);
         }
@@ -206,6 +214,7 @@ impl Exec<'_> {
                     reply.set_budget(budget);
                 }
                 self.order = task.order;
+                Running::note_command(Some(task.entry));
                 let (argv, start) = (batch.arguments.argv(task.argv.clone()), reply.mark());
                 if let Some(block) = self.run(task.entry, argv, reply, task.can_block) {
                     self.block(task.entry, argv, *block);
@@ -264,9 +273,18 @@ impl Exec<'_> {
 
     /// Runs a command inside a transaction or script, and counts it. Its arity has been checked.
     pub fn call(&mut self, entry: &'static Entry, argv: Argv<'_>, reply: &mut Reply) {
+        let is_monitored = self.core.shared.is_monitored();
+        if is_monitored {
+            self.sight(entry, argv, false);
+        }
+        let outer = Running::note_command(Some(entry));
         let (started, start) = (self.core.shared.system.nanos(), reply.mark());
         self.run(entry, argv, reply, false);
         let nanos = self.core.shared.system.nanos().saturating_sub(started);
+        Running::note_command(outer);
+        if is_monitored {
+            self.sight(entry, argv, true);
+        }
         self.core.count_call(entry, argv, self.caller.client.id, nanos);
         if !self.in_script
             && let Some(survey) = self.survey()

@@ -11,6 +11,7 @@ use slotwise_store::{ShardId, UnixMillis};
 
 use super::Parcel;
 use crate::Shared;
+use crate::diagnosis::UserData;
 use crate::message::Body;
 
 /// The reader rests while the cores have this much yet to store.
@@ -48,13 +49,16 @@ impl LoadError {
     }
 
     pub(super) fn in_key(offset: u64, key: &[u8], cause: impl fmt::Display) -> Self {
-        Self(format!("at offset {offset}, in the key {}: {cause}", Quoted(key)))
+        Self(format!("at offset {offset}, in the key {}: {cause}", UserData(Quoted(key))))
     }
 }
 
 impl From<slotwise_rdb::Error> for LoadError {
     fn from(error: slotwise_rdb::Error) -> Self {
-        Self(error.to_string())
+        match &error.key {
+            Some(key) => Self::in_key(error.offset, key, error.cause),
+            None => Self::at(error.offset, error.cause),
+        }
     }
 }
 
@@ -193,7 +197,7 @@ impl Loader {
                 Some(Record::Aux { name: b"repl-stream-db", value }) => {
                     self.origin.db = parse_i64(value).unwrap_or(0).max(0) as usize;
                 }
-                Some(Record::Notice(notice)) => log::info!("Loading {notice}"),
+                Some(Record::Notice(notice)) => log::info!("Loading {}", UserData(notice)),
                 Some(Record::Aux { .. } | Record::DbSizes { .. }) => {}
             }
         };

@@ -9,6 +9,7 @@ use slotwise_store::UnixMillis;
 
 use super::LoadError;
 use crate::Core;
+use crate::diagnosis::UserData;
 use crate::exec::Exec;
 use crate::registry::{Entry, Handler, declare};
 
@@ -89,7 +90,10 @@ impl Exec<'_> {
         if let Some(offset) = parcel.library_at {
             return self.install_library(&parcel.bytes, may_replace).map_err(|error| {
                 let text = if let Error::Reply(text) = &error { &text[..] } else { &[] };
-                LoadError::at(offset, format_args!("a library cannot be loaded: {}", Quoted(text)))
+                LoadError::at(
+                    offset,
+                    format_args!("a library cannot be loaded: {}", UserData(Quoted(text))),
+                )
             });
         }
         let keys = &mut self.bench.keys;
@@ -112,7 +116,10 @@ impl Exec<'_> {
                 let encoded = Encoded { format, bytes: &parcel.bytes[start..end], offset };
                 let loaded = builder.build(encoded).map_err(|error| error.of_key(name))?;
                 if let Loaded::Empty = loaded {
-                    log::info!("Loading skipped the key {}, which has no members", Quoted(name));
+                    log::info!(
+                        "Loading skipped the key {}, which has no members",
+                        UserData(Quoted(name))
+                    );
                     continue;
                 }
                 keys.select(key.db);

@@ -45,7 +45,7 @@ impl Figures {
             startup,
             clients: used - startup - data,
             dataset: data - indexes,
-            peak: shared.ledger.peak.raise_to(used),
+            peak: shared.ledger.peak.raise_to(used, exec.core.now),
             slab_used: sum(Shard::slab_bytes),
             slab_waste: sum(Shard::slab_waste),
             process: shared.system.usage(),

@@ -3,7 +3,7 @@
 
 use slotwise_commands::{Args, Result};
 use slotwise_resp::{Arguments, Reply};
-use slotwise_store::UnixMillis;
+use slotwise_store::{Keyspace, UnixMillis};
 
 use super::Planner;
 use crate::Core;
@@ -28,7 +28,18 @@ static UPKEEP: Entry = Entry::errand(declare("upkeep", 1, Handler::Ordered(upkee
 fn upkeep(exec: &mut Exec<'_>, _: &mut Args<'_>, _: &mut Reply) -> Result<()> {
     let observers = exec.bench.observers.iter_mut();
     let tasks: usize = observers.map(|shard| std::mem::take(&mut shard.tasks_since_upkeep)).sum();
-    exec.bench.keys.expire_due((MIN_UPKEEP + tasks).min(MAX_UPKEEP));
+    let keys = &mut exec.bench.keys;
+    let expired = |keys: &Keyspace| {
+        let counts =
+            keys.shards().map(|shard| (shard.stats.expired_keys, shard.stats.expired_members));
+        counts.fold((0, 0), |sum, more| (sum.0 + more.0, sum.1 + more.1))
+    };
+    let before = expired(keys);
+    keys.expire_due((MIN_UPKEEP + tasks).min(MAX_UPKEEP));
+    let (after, counters) = (expired(keys), &exec.core.stats().core);
+    counters.upkeep_keys.add(after.0 - before.0);
+    counters.upkeep_members.add(after.1 - before.1);
+    counters.upkeep_cut_short.add(keys.shards().any(|shard| shard.next_due() <= keys.now()).into());
     Ok(())
 }
 

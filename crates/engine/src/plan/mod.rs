@@ -120,6 +120,7 @@ impl Core {
         // A listener's replies take their place among its pushes.
         let session = &self[connection].session;
         round.may_push |= session.subscriptions.is_some() || session.tracking.is_some();
+        let commands_before = self[connection].traffic.commands;
         let mut room = round.runs.last().map_or(0, |run| run.room);
         let mut planner =
             Planner { core: self, round: &mut round, connection, unit: 0, muted: false };
@@ -132,6 +133,9 @@ impl Core {
             }
         }
         round.runs.last_mut().into_iter().for_each(|run| run.room = room);
+        let requests = self[connection].traffic.commands - commands_before;
+        self.stats().core.requests.add(requests);
+        self.stats().core.runs.add((requests > 0).into());
         self[connection].in_round = !round.run_is_empty();
         if round.run_is_empty() {
             self.report_order(connection, self.now);
@@ -173,6 +177,9 @@ impl Planner<'_> {
     fn plan_request(&mut self, request: ArgRange) -> Planned {
         (self.unit, self.muted) = (self.round.tasks, self.session().is_muted());
         let planned = match self.admit(request.clone()) {
+            admitted if self.core.shared.is_monitored() => {
+                self.plan_monitored(admitted, request.clone())
+            }
             Ok(entry) => self.plan_command(entry, request.clone()),
             Err(planned) => planned,
         };
@@ -187,8 +194,8 @@ impl Planner<'_> {
         planned
     }
 
-    #[inline]
-    fn plan_command(&mut self, entry: &'static Entry, request: ArgRange) -> Planned {
+    #[inline(always)]
+    pub fn plan_command(&mut self, entry: &'static Entry, request: ArgRange) -> Planned {
         if let Some(planned) = self.plan_in_transaction(entry, request.clone()) {
             return planned;
         }

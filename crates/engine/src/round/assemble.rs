@@ -8,6 +8,7 @@ use slotwise_store::ShardId;
 
 use super::{Part, Role, Round, RoundId, Source, Step};
 use crate::Core;
+use crate::diagnosis::Sightings;
 use crate::journal::Chapter;
 use crate::message::{Body, Delivery};
 
@@ -23,11 +24,14 @@ impl Core {
             return;
         }
         let round = &self.rounds.in_flight[id.0];
-        self.log_slow_pieces(&round.shared_batch, round.parts_run());
-        let round = self.rounds.get(id);
+        self.time_pieces(&round.shared_batch, round.parts_run());
+        let round = &mut self.rounds.in_flight[id.0];
         let mut messages = round.sort_deliveries(own_core);
         if let Some(number) = round.shared_batch.number {
             messages.push((own_core, Body::Released(id)));
+            if !round.sightings.is_empty() {
+                messages.extend(round.take_sightings().into_messages(&self.shared));
+            }
             let relay = round.relay.take();
             let chapter = Chapter::of(round.parts_run().map(|part| &part.records), relay);
             self.shared.stage.lock().submit(&self.shared, number, (chapter, messages));
@@ -80,6 +84,15 @@ impl Round {
     fn parts_run(&self) -> impl Iterator<Item = &Part> + Clone {
         let parts = self.touched.iter().filter_map(|shard| self.parts[shard.index()].as_deref());
         parts.chain([&self.loan])
+    }
+
+    /// Its lines for monitors, those from planning first.
+    #[cold]
+    fn take_sightings(&mut self) -> Sightings {
+        let mut sightings = std::mem::take(&mut self.sightings);
+        let parts = self.parts.iter_mut().flatten().map(|part| &mut **part).chain([&mut self.loan]);
+        parts.for_each(|part| sightings.take_from(&mut part.sightings));
+        sightings
     }
 
     /// Puts the deliveries of all parts in program order. Those for `own_core` are kept; the

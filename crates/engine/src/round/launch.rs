@@ -40,7 +40,10 @@ impl Core {
         let (is_replay, is_relayed) = (round.batch.is_replay, round.relay.is_some());
         let mut readers = Propagation::empty();
         readers.set(Propagation::AOF, settings.appendonly && (!is_replay || is_relayed));
-        let pushes = round.may_push || is_relayed || !settings.notify_keyspace_events.is_empty();
+        let pushes = round.may_push
+            || !round.sightings.is_empty()
+            || is_relayed
+            || !settings.notify_keyspace_events.is_empty();
         round.batch.may_evict = self.may_evict_in(round);
         let mut sequencer = self.shared.sequencer.lock();
         for connection in round.runs.iter().filter_map(|run| run.client) {
@@ -66,10 +69,9 @@ impl Core {
 
     fn launch(&mut self, mut round: Box<Round>, io: &mut dyn Io) {
         self.stamp(&mut round);
-        self.stats().core.rounds.add(1);
+        self.count_round(&round);
         round.swap_batch();
         if !round.borrowed.is_empty() {
-            self.stats().core.loans.add(1);
             round.gather_loan();
         }
         // One more than it has parts, so that it cannot finish before they are all on their way.
@@ -91,6 +93,22 @@ impl Core {
         }
         self.rounds.get(id).stamps = stamps;
         self.one_done(id);
+    }
+
+    /// A command in a loan counts for each shard that is borrowed.
+    #[inline]
+    fn count_round(&self, round: &Round) {
+        let stats = self.stats();
+        stats.core.rounds.add(1);
+        stats.core.loans.add((!round.borrowed.is_empty()).into());
+        for shard in round.touched.iter() {
+            let own = round.parts[shard.index()].as_ref().map_or(0, |part| part.commands);
+            let lent = if round.borrowed.contains(shard) { round.loan.commands } else { 0 };
+            stats.by_shard[shard.index()].add(own + lent);
+            if shard != self.id && !round.batch.is_replay {
+                stats.core.hopped_commands.add(own);
+            }
+        }
     }
 
     /// Sends the round's job for `shard` on its way, unless it is a small part for another core.
@@ -192,7 +210,7 @@ impl Core {
     pub(crate) fn dock(&mut self, mut lane: Lane) {
         let (shard, bytes) = (lane.shard.id(), lane.shard.used_bytes());
         self.shared.ledger.dataset.post(&mut lane.observers.posted_bytes, bytes, COARSE_BYTES);
-        self.shared.ledger.peak.raise_to(self.shared.ledger.used());
+        self.shared.ledger.peak.raise_to(self.shared.ledger.used(), self.now);
         if lane.observers.page_bytes != lane.shard.most_page_bytes() {
             self.pages_changed(&mut lane);
         }

@@ -17,6 +17,7 @@ use slotwise_script::Propagation;
 use slotwise_store::{ShardId, Slot, SlotMap, UnixMillis};
 
 use crate::client::{Caller, Connection};
+use crate::diagnosis::Sightings;
 use crate::journal::{Records, Replaying};
 use crate::message::Delivery;
 use crate::order::{Lane, RoundNumber, ShardSet, Stamp};
@@ -81,6 +82,9 @@ pub(crate) struct Part {
     pub records: Records,
     /// How long each of the tasks that are pieces took.
     pub piece_nanos: Vec<u64>,
+    pub sightings: Sightings,
+    /// How many of its tasks are not errands.
+    commands: u64,
     /// How many of `ends` have been assembled.
     assembled: usize,
 }
@@ -98,7 +102,8 @@ impl Part {
         recycle(&mut self.deliveries);
         self.reply.clear(KEPT_BYTES);
         self.records.clear();
-        self.assembled = 0;
+        self.sightings = Sightings::default();
+        (self.commands, self.assembled) = (0, 0);
     }
 }
 
@@ -157,6 +162,8 @@ pub(crate) struct Round {
     pub written: Vec<Slot>,
     /// Whether it must pass the ordered stage.
     pub may_push: bool,
+    /// The lines for monitors that planning gave.
+    pub sightings: Sightings,
     pub is_upkeep: bool,
     pub replaying: Option<Box<Replaying>>,
     /// For commands from a primary: what the history gains by them.
@@ -192,6 +199,7 @@ impl Round {
             }
             Source::Loan | Source::Planner => &mut self.loan,
         };
+        part.commands += u64::from(task.entry.index.is_some());
         part.tasks.push(task);
         self.add_step(source, role);
     }
@@ -297,8 +305,8 @@ impl Rounds {
             round.runs.pop();
         }
         match round.tasks {
-            0 => self.retire(round),
-            1..FULL_ROUND => self.open = Some(round),
+            0 if round.sightings.is_empty() => self.retire(round),
+            0..FULL_ROUND => self.open = Some(round),
             FULL_ROUND.. => self.sealed.push_back(round),
         }
     }

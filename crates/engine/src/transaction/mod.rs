@@ -66,7 +66,7 @@ pub(crate) fn is_exec(entry: &Entry) -> bool {
 }
 
 /// Whether a command runs at once even in a transaction.
-fn is_never_queued(entry: &Entry) -> bool {
+pub(crate) fn is_never_queued(entry: &Entry) -> bool {
     matches!(entry.name, "multi" | "exec" | "discard" | "watch" | "quit" | "reset")
 }
 
@@ -121,18 +121,24 @@ impl Planner<'_> {
         let is_allowed = users.is_unchecked(user)
             || (session.transaction.iter().flat_map(|transaction| transaction.iter()))
                 .all(|(entry, argv)| users.check(user, entry, argv).is_ok());
+        // Monitors see a block's commands as EXEC runs them.
+        let is_monitored = self.core.shared.is_monitored();
         let session = self.session();
         let is_watching = !session.watched.is_empty();
         let plain = session.transaction.take_if(|transaction| {
             !is_watching
+                && !is_monitored
                 && is_allowed
                 && !transaction.is_doomed
                 && transaction.handlers().all(Handler::is_portable)
         });
         if let Some(transaction) = plain {
+            let started = self.core.shared.system.nanos();
             self.plan_as_tasks(&transaction);
             self.core.recycle(transaction);
-            self.core.stats().of(entry).inspect(|counters| counters.calls.add(1));
+            let nanos = self.core.shared.system.nanos().saturating_sub(started);
+            let client = self.session().caller.client.id;
+            self.core.count_call(entry, self.round.batch.arguments.argv(request), client, nanos);
             return Planned::Done;
         }
         let (map, session) = (self.core.shared.map, &self.core[self.connection].session);

@@ -6,20 +6,26 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::os::fd::AsRawFd;
 use std::path::Path;
+use std::sync::Arc;
 use std::thread;
+use std::time::Instant;
 
 use io_uring::{IoUring, opcode, types};
 use rustix::fs::{FallocateFlags, fallocate};
 use rustix::io::Errno;
 use rustix::process::{Resource, getrlimit};
 use slotwise_aof::Disk;
+use slotwise_engine::Shared;
 
 use super::unlisted::keep_aside;
 
 /// Room is set aside this far ahead of what is asked for, if the disk has it.
 const SPARE_ROOM: u64 = 1 << 20;
 
-pub(super) struct RealDisk(IoUring);
+pub(super) struct RealDisk {
+    ring: IoUring,
+    shared: Arc<Shared>,
+}
 
 pub(super) struct Appending {
     file: File,
@@ -29,8 +35,8 @@ pub(super) struct Appending {
 }
 
 impl RealDisk {
-    pub fn new() -> io::Result<Self> {
-        IoUring::new(1).map(Self)
+    pub fn new(shared: Arc<Shared>) -> io::Result<Self> {
+        Ok(Self { ring: IoUring::new(1)?, shared })
     }
 }
 
@@ -85,6 +91,7 @@ impl Disk for RealDisk {
     }
 
     fn append(&mut self, file: &mut Appending, bytes: &[u8]) -> io::Result<usize> {
+        let started = Instant::now();
         let written = loop {
             match file.file.write(bytes) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
@@ -92,6 +99,7 @@ impl Disk for RealDisk {
                 outcome => break outcome?,
             }
         };
+        self.shared.note_latency("aof-write", started.elapsed());
         file.len += written as u64;
         Ok(written)
     }
@@ -108,16 +116,20 @@ impl Disk for RealDisk {
         let sync = opcode::Fsync::new(types::Fd(file.file.as_raw_fd()));
         let sync = sync.flags(types::FsyncFlags::DATASYNC).build();
         // SAFETY: a sync refers to no memory of ours.
-        unsafe { self.0.submission().push(&sync) }.expect("one sync runs at a time");
+        unsafe { self.ring.submission().push(&sync) }.expect("one sync runs at a time");
     }
 
     fn finish_sync(&mut self, _: &mut Appending, wait: bool) -> Option<io::Result<()>> {
+        let started = Instant::now();
         loop {
             // It fails only for the moment: on a signal, or while the kernel lacks memory.
-            if self.0.submit_and_wait(wait.into()).is_err() {
+            if self.ring.submit_and_wait(wait.into()).is_err() {
                 thread::yield_now();
             }
-            match self.0.completion().next().map(|done| done.result()) {
+            if wait {
+                self.shared.note_latency("aof-fsync-always", started.elapsed());
+            }
+            match self.ring.completion().next().map(|done| done.result()) {
                 Some(0..) => return Some(Ok(())),
                 Some(code) => return Some(Err(io::Error::from_raw_os_error(-code))),
                 None if wait => {}
@@ -138,8 +150,10 @@ impl Disk for RealDisk {
             sync_directory_of(path)?;
             fs::rename(&temporary, path)
         };
+        let started = Instant::now();
         write().inspect_err(|_| _ = fs::remove_file(&temporary))?;
         sync_directory_of(path)
+            .inspect(|()| self.shared.note_latency("aof-rename", started.elapsed()))
     }
 
     /// Freeing a large file takes long, and happens when it is closed: so another thread does that.

@@ -41,7 +41,8 @@ impl Aof {
         let settings = self.shared.settings();
         let (stem, directory) = (&settings.appendfilename, slotwise_aof::directory(&settings));
         let path = directory.join(manifest_name(stem));
-        let mut disk = RealDisk::new().map_err(|error| format!("cannot start: {error}"))?;
+        let mut disk =
+            RealDisk::new(self.shared.clone()).map_err(|error| format!("cannot start: {error}"))?;
         let text = disk.read(&path).map_err(|error| unloadable(&path, error))?;
         let listed = text.map(|text| Manifest::parse(&text)).transpose();
         let listed = listed.map_err(|error| unloadable(&path, error))?;

@@ -24,7 +24,8 @@ pub(crate) struct Aof {
 impl Aof {
     /// The thread runs whether the AOF is on or not, and sleeps until it is unparked.
     pub fn start(shared: Arc<Shared>, system: Arc<dyn System>) -> io::Result<(Self, Thread)> {
-        let keeper = Arc::new(Mutex::new(Keeper::new(shared.clone(), RealDisk::new()?)));
+        let keeper =
+            Arc::new(Mutex::new(Keeper::new(shared.clone(), RealDisk::new(shared.clone())?)));
         let aof = Self { shared, system, keeper };
         let runner = aof.clone();
         let thread = thread::Builder::new().name("aof".into()).spawn(move || runner.run())?;

@@ -18,6 +18,7 @@ use std::slice;
 use super::slab::{Handle, MAX_BLOCK, Slab};
 use crate::alloc::{alloc_size, prefetch};
 use crate::defrag::MAX_SHARED_BYTES;
+use crate::sizes::{SizeClass, SizedType};
 use crate::{UnixMillis, Value};
 
 /// The most bytes of key and string together that fit in a block, with a timer.
@@ -170,6 +171,12 @@ impl<'a> Entry<'a> {
     #[inline]
     pub(crate) fn usage(self) -> u32 {
         self.header().bits >> 8
+    }
+
+    #[inline]
+    pub(crate) fn size_class(self) -> SizeClass {
+        let inline = || SizeClass::new(SizedType::String, self.header().string_len.into());
+        self.value().map_or_else(inline, SizeClass::of)
     }
 
     pub(crate) fn block_bytes(self) -> usize {

@@ -20,6 +20,7 @@ pub(crate) use slab::Handle;
 pub use slab::MAX_PAGE_BYTES;
 use timers::Timers;
 
+use crate::sizes::{SizeClass, SizedType, Sizes};
 use crate::stream::Features;
 use crate::{Dict, Slot, UnixMillis, Value, hash_bytes};
 
@@ -34,6 +35,7 @@ pub(crate) struct Db {
     deadline_sum: i128,
     pub(crate) with_expiring_members: usize,
     pub(crate) features: Features,
+    pub(crate) sizes: Sizes,
     capture: Option<Box<Capture>>,
     /// Where sampling for eviction goes on, in the dict or among the timers.
     hand: u64,
@@ -60,6 +62,7 @@ impl Db {
             deadline_sum: 0,
             with_expiring_members: 0,
             features: Features::default(),
+            sizes: Sizes::default(),
             capture: None,
             hand: 0,
         }
@@ -105,6 +108,13 @@ impl Db {
     pub(crate) fn recount(&self) -> usize {
         let size = |entry: Entry<'_>| entry.block_bytes() + entry.outside_bytes(Value::recount);
         self.index_bytes() + self.iter().map(size).sum::<usize>()
+    }
+
+    /// Whether `sizes` is what a count of all entries gives.
+    pub(crate) fn has_true_sizes(&self) -> bool {
+        let mut sizes = Sizes::default();
+        self.iter().for_each(|entry| sizes.add(entry.size_class()));
+        sizes.counts() == self.sizes.counts()
     }
 
     #[inline]
@@ -183,10 +193,13 @@ impl Db {
         content: Content<'_>,
         deadline: Option<UnixMillis>,
     ) -> (Handle, Option<Value>) {
+        let old_len = self.entries.get(handle).inline().len();
         if let Content::Inline(string) = content
             && let Some(bytes) = self.entries.resize_inline(handle, string.len())
         {
             bytes.copy_from_slice(string);
+            let class = |len| SizeClass::new(SizedType::String, len);
+            self.sizes.change(class(old_len), class(string.len()));
             return (self.set_deadline(hash, handle, deadline), None);
         }
         let (usage, before) = (self.entries.get(handle).usage(), self.entry_bytes());
@@ -264,6 +277,7 @@ impl Db {
             }
         };
         let handle = self.entries.create(key, content, due.is_some());
+        self.sizes.add(self.entries.get(handle).size_class());
         self.outside_bytes += self.entries.get(handle).outside_bytes(Value::heap_bytes);
         if let Some(due) = due {
             self.entries.set_deadline(handle, deadline);
@@ -276,6 +290,7 @@ impl Db {
 
     fn destroy(&mut self, handle: Handle) -> Option<Value> {
         let entry = self.entries.get(handle);
+        self.sizes.remove(entry.size_class());
         self.outside_bytes -= entry.outside_bytes(Value::heap_bytes);
         if let Some(position) = entry.timer_position() {
             self.count_deadline(entry.deadline(), None);

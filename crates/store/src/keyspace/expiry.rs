@@ -1,6 +1,7 @@
 //! Reclaims expired keys and members: when they are looked up, and when their timers ring.
 
 use super::{KeyMut, Keyspace, Place};
+use crate::sizes::SizeClass;
 use crate::value::MEMBERS_EXPIRED;
 use crate::{Event, UnixMillis};
 
@@ -73,11 +74,13 @@ impl KeyMut<'_> {
         let Some(handle) = self.place.handle else { return 0 };
         let Some(value) = self.db().entries.value_mut(handle) else { return 0 };
         let (before, mut count, mut names) = (value.heap_bytes(), 0, Vec::new());
+        let class_before = SizeClass::of(value);
         value.expire_members(now, limit, &mut |name| {
             count += 1;
             names.extend(wants_names.then(|| name.to_vec()));
         });
-        let (after, void) = (value.heap_bytes(), value.is_void());
+        let (after, void, class) = (value.heap_bytes(), value.is_void(), SizeClass::of(value));
+        self.db().sizes.change(class_before, class);
         let hash = self.place.hash;
         self.db().resized(hash, before, after);
         if count > 0 {

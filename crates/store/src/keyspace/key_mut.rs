@@ -7,6 +7,7 @@ use slotwise_resp::Blob;
 
 use super::{Item, Keyspace, Place, Record, Write};
 use crate::db::{Content, Db, MAX_INLINE};
+use crate::sizes::SizeClass;
 use crate::{Event, Stored, Str, UnixMillis, Value, WrongType};
 
 /// A string this long grows by an eighth at a time, rather than doubling.
@@ -122,9 +123,10 @@ impl<'a> KeyMut<'a> {
         let Some(value) = db.entries.value_mut(handle) else {
             return db.entries.resize_inline(handle, len).ok_or(WrongType);
         };
-        let before = value.heap_bytes();
+        let (before, class) = (value.heap_bytes(), SizeClass::of(value));
         pad(value.blob_mut().ok_or(WrongType)?, len);
         let after = value.heap_bytes();
+        db.sizes.change(class, SizeClass::of(value));
         db.resized(hash, before, after);
         let blob = db.entries.value_mut(handle).and_then(Value::blob_mut).ok_or(WrongType)?;
         Ok(Arc::make_mut(blob).as_mut_slice())

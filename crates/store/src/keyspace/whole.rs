@@ -2,6 +2,7 @@
 
 use super::{Garbage, Item, Keyspace};
 use crate::db::Db;
+use crate::sizes::{SizedType, Sizes};
 use crate::stream::Features;
 use crate::{DbSize, ShardId};
 
@@ -29,6 +30,12 @@ impl Keyspace {
             with_expiring_members: sum.with_expiring_members + db.with_expiring_members,
             features: sum.features.replace(Features::default(), db.features),
         })
+    }
+
+    /// The lengths of a database's keys of one type, each rounded down to a power of two, and how
+    /// many keys have each.
+    pub fn sizes(&self, db: usize, kind: SizedType) -> Vec<(u64, u64)> {
+        Sizes::sum(self.slices(db).map(|db| &db.sizes), kind)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Item<'_>> {

@@ -5,6 +5,7 @@ use std::ops::{Deref, DerefMut};
 
 use super::KeyMut;
 use crate::hash::Hash;
+use crate::sizes::SizeClass;
 use crate::stream::Features;
 use crate::value::MEMBERS_EXPIRED;
 use crate::{Event, Stored, UnixMillis, WrongType};
@@ -15,6 +16,7 @@ pub struct Write<'a, T: Stored> {
     key: KeyMut<'a>,
     bytes_before: usize,
     features_before: Features,
+    class_before: SizeClass,
     deadline_before: Option<UnixMillis>,
     /// The key was created for this guard, and nobody has been told yet.
     fresh: bool,
@@ -24,13 +26,15 @@ pub struct Write<'a, T: Stored> {
 impl<'a, T: Stored> Write<'a, T> {
     #[inline]
     pub(super) fn new(key: KeyMut<'a>, fresh: bool) -> Result<Self, WrongType> {
-        let value: &T = key.item().ok_or(WrongType)?.collection()?;
+        let item = key.item().ok_or(WrongType)?;
+        let (value, class_before): (&T, _) = (item.collection()?, item.0.size_class());
         let (bytes_before, deadline_before) = (value.heap_bytes(), value.next_deadline());
         let features_before = value.features();
         Ok(Self {
             key,
             bytes_before,
             features_before,
+            class_before,
             deadline_before,
             fresh,
             collection: PhantomData,
@@ -151,8 +155,10 @@ impl<T: Stored> Drop for Write<'_, T> {
     fn drop(&mut self) {
         let value: &T = self;
         let (bytes, deadline, void) = (value.heap_bytes(), value.next_deadline(), value.is_void());
+        let class = self.key.item().map_or(self.class_before, |item| item.0.size_class());
         let (features, hash, db) = (value.features(), self.key.place.hash, self.key.db());
         db.resized(hash, self.bytes_before, bytes);
+        db.sizes.change(self.class_before, class);
         if features != self.features_before {
             db.features = db.features.replace(self.features_before, features);
         }

@@ -8,6 +8,7 @@ use super::Report;
 use crate::exec::Exec;
 use crate::pubsub::Kind;
 use crate::registry::REGISTRY;
+use crate::slowlog::SlowTotals;
 use crate::stats::{CommandCounters, Counter};
 
 pub(super) fn stats(exec: &Exec<'_>, report: &mut Report) {
@@ -25,7 +26,14 @@ pub(super) fn stats(exec: &Exec<'_>, report: &mut Report) {
     report.field("instantaneous_output_kbps", format_args!("{:.2}", output / 1024.0));
     report.field("rejected_connections", shared.total(|core| &core.rejected_connections));
     report.field("expired_subkeys", on_shards(|shard| shard.expired_members));
+    report.field("expired_subkeys_active", shared.total(|core| &core.upkeep_members));
     report.field("expired_keys", on_shards(|shard| shard.expired_keys));
+    report.field("expired_keys_active", shared.total(|core| &core.upkeep_keys));
+    report.field("expired_time_cap_reached_count", shared.total(|core| &core.upkeep_cut_short));
+    report.field(
+        "expire_cycle_cpu_milliseconds",
+        shared.total(|core| &core.upkeep_nanos) / 1_000_000,
+    );
     report.field("evicted_keys", on_shards(|shard| shard.evicted_keys));
     report.field("evicted_clients", shared.total(|core| &core.evicted_clients));
     report.field("evicted_scripts", shared.catalog.usage().evicted_scripts);
@@ -40,6 +48,7 @@ pub(super) fn stats(exec: &Exec<'_>, report: &mut Report) {
     report.field("pubsubshard_channels", audience.topics(Kind::ShardChannel).len());
     let readers = || exec.bench.observers.iter().map(|shard| &shard.readers);
     report.field("latest_fork_usec", 0);
+    report.field("total_forks", 0);
     report.field("tracking_total_keys", readers().map(|shard| shard.keys()).sum::<usize>());
     report.field("tracking_total_items", readers().map(|shard| shard.items()).sum::<usize>());
     report.field("tracking_total_prefixes", audience.topics(Kind::Prefix).len());
@@ -59,6 +68,17 @@ pub(super) fn stats(exec: &Exec<'_>, report: &mut Report) {
         shared.total(|core| &core.output_limit_disconnections),
     );
     shared.denial_fields().for_each(|(name, total)| report.field(name, total));
+    super::cores::loops(exec, report);
+    let slow = shared
+        .slowlog
+        .lock()
+        .totals
+        .values()
+        .copied()
+        .fold(SlowTotals::default(), SlowTotals::plus);
+    report.field("slowlog_commands_count", slow.count);
+    report.field("slowlog_commands_time_ms_max", millis(slow.most_micros));
+    report.field("slowlog_commands_time_ms_sum", millis(slow.micros));
     report.field("total_rounds", shared.total(|core| &core.rounds));
     report.field("total_hops", shared.total(|core| &core.hops));
     report.field("total_docked_parts", shared.total(|core| &core.docked_parts));
@@ -67,10 +87,17 @@ pub(super) fn stats(exec: &Exec<'_>, report: &mut Report) {
     report.field("total_wide_script_runs", shared.total(|core| &core.wide_scripts));
 }
 
+fn millis(micros: u64) -> String {
+    format!("{:.2}", micros as f64 / 1000.0)
+}
+
 pub(super) fn cpu(exec: &Exec<'_>, report: &mut Report) {
     let usage = exec.core.shared.system.usage();
     report.field("used_cpu_sys", format_args!("{:.6}", usage.system_time.as_secs_f64()));
     report.field("used_cpu_user", format_args!("{:.6}", usage.user_time.as_secs_f64()));
+    // There is no fork.
+    report.field("used_cpu_sys_children", "0.000000");
+    report.field("used_cpu_user_children", "0.000000");
 }
 
 pub(super) fn hotkeys(exec: &Exec<'_>, report: &mut Report) {
@@ -89,10 +116,17 @@ pub(super) fn commands(exec: &Exec<'_>, report: &mut Report) {
         let (rejected, failed) = (total(|of| &of.rejected), total(|of| &of.failed));
         let each = micros as f64 / calls.max(1) as f64;
         if calls + rejected + failed > 0 {
-            let line = format!(
+            let mut line = format!(
                 "calls={calls},usec={micros},usec_per_call={each:.2},rejected_calls={rejected},\
                  failed_calls={failed}"
             );
+            if let Some(slow) = exec.core.shared.slowlog.lock().totals.get(entry.name) {
+                let (count, sum, most) =
+                    (slow.count, millis(slow.micros), millis(slow.most_micros));
+                line += &format!(
+                    ",slowlog_count={count},slowlog_time_ms_sum={sum},slowlog_time_ms_max={most}"
+                );
+            }
             report.field(format_args!("cmdstat_{}", entry.name), line);
         }
     }

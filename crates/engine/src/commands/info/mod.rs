@@ -2,6 +2,8 @@
 //! field of Redis's that has no meaning here is left out.
 
 mod activity;
+mod cores;
+mod distributions;
 mod persistence;
 mod state;
 
@@ -56,6 +58,7 @@ const SECTIONS: &[(&str, Section)] = &[
     ("Clients", state::clients),
     ("Memory", state::memory),
     ("Persistence", persistence::persistence),
+    ("Threads", cores::threads),
     ("Stats", activity::stats),
     ("Replication", state::replication),
     ("CPU", activity::cpu),
@@ -63,18 +66,25 @@ const SECTIONS: &[(&str, Section)] = &[
     ("Modules", |_, _| {}),
     ("Commandstats", activity::commands),
     ("Errorstats", activity::errors),
+    ("Latencystats", distributions::latencies),
     ("Cluster", state::cluster),
     ("Keyspace", state::keyspace),
+    ("Keysizes", distributions::key_sizes),
+    ("Shards", cores::shards),
+    ("Debug", cores::debug),
 ];
 /// The sections that are shown only when they are asked for.
-const NOT_BY_DEFAULT: &[&str] = &["Commandstats"];
+const NOT_BY_DEFAULT: &[&str] = &["Commandstats", "Latencystats", "Shards"];
+const ONLY_BY_NAME: &str = "Debug";
 
 fn info(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
     let asked =
         |name: &str| args.rest().iter().any(|word| word.eq_ignore_ascii_case(name.as_bytes()));
     let (all, default) =
         (asked("all") || asked("everything"), args.peek().is_none() || asked("default"));
-    let is_wanted = |name: &str| all || asked(name) || (default && !NOT_BY_DEFAULT.contains(&name));
+    let is_wanted = |name: &str| {
+        asked(name) || name != ONLY_BY_NAME && (all || default && !NOT_BY_DEFAULT.contains(&name))
+    };
     reply.verbatim(info_text(exec, is_wanted));
     Ok(())
 }

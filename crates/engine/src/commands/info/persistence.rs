@@ -19,6 +19,11 @@ fn seconds(millis: Option<i64>) -> i64 {
     millis.map_or(-1, |millis| millis / 1000)
 }
 
+pub(super) fn aof_buffer_len(exec: &Exec<'_>) -> usize {
+    let unwritten = exec.core.shared.aof.lock().status.unwritten;
+    unwritten + exec.core.shared.stage.lock().journal.untaken()
+}
+
 fn aof(exec: &Exec<'_>, report: &mut Report) {
     let (shared, is_on) = (&exec.core.shared, exec.core.policy.settings.appendonly);
     let (is_rewriting, is_scheduled) = shared.rewrite_state();
@@ -38,7 +43,7 @@ fn aof(exec: &Exec<'_>, report: &mut Report) {
         report.field("aof_current_size", status.size);
         report.field("aof_base_size", status.base_size);
         report.field("aof_pending_rewrite", u8::from(is_scheduled));
-        report.field("aof_buffer_length", status.unwritten + shared.stage.lock().journal.untaken());
+        report.field("aof_buffer_length", aof_buffer_len(exec));
         report.field("aof_pending_bio_fsync", u8::from(status.is_syncing));
         report.field("aof_delayed_fsync", 0);
     }

@@ -1,6 +1,7 @@
 //! The sections of INFO that say how things are.
 
 use slotwise_cluster::Bus;
+use slotwise_config::Settings;
 use slotwise_store::UnixMillis;
 
 use super::Report;
@@ -8,6 +9,9 @@ use crate::client::Status;
 use crate::exec::{Exec, Observers};
 use crate::memory::Figures;
 use crate::{REDIS_VERSION, VERSION};
+
+/// A client counts as active for so long after it was last heard or answered.
+const ACTIVE_MILLIS: i64 = 512;
 
 pub(super) fn server(exec: &Exec<'_>, report: &mut Report) {
     let shared = &exec.core.shared;
@@ -20,6 +24,7 @@ pub(super) fn server(exec: &Exec<'_>, report: &mut Report) {
     report.field("arch_bits", usize::BITS);
     report.field("multiplexing_api", "io_uring");
     report.field("process_id", identity.process_id);
+    report.field("process_supervised", identity.supervisor);
     report.field("run_id", &identity.run_id);
     report.field("tcp_port", exec.core.policy.settings.port);
     report.field("server_time_usec", micros);
@@ -27,7 +32,24 @@ pub(super) fn server(exec: &Exec<'_>, report: &mut Report) {
     report.field("uptime_in_days", uptime / (24 * 60 * 60));
     report.field("executable", identity.executable.display());
     report.field("config_file", identity.settings_file.clone().unwrap_or_default().display());
+    report.field("io_threads_active", u8::from(shared.map.shard_count() > 1));
+    listeners(&exec.core.policy.settings, report);
     report.field("shards", shared.map.shard_count());
+}
+
+/// Each kind of listener has a number of its own.
+fn listeners(settings: &Settings, report: &mut Report) {
+    let addresses = settings.bind.iter().map(|address| {
+        format!("bind={}{},", if address.optional { "-" } else { "" }, address.host)
+    });
+    let addresses: String = addresses.collect();
+    let on_port = |name, port| (port > 0).then(|| format!("name={name},{addresses}port={port}"));
+    let unix =
+        settings.unixsocket.as_ref().map(|path| format!("name=unix,bind={}", path.display()));
+    let kinds = [on_port("tcp", settings.port), unix, on_port("tls", settings.tls_port)];
+    for (index, line) in kinds.iter().enumerate() {
+        line.iter().for_each(|line| report.field(format_args!("listener{index}"), line));
+    }
 }
 
 fn statuses(exec: &Exec<'_>) -> Vec<Status> {
@@ -53,6 +75,8 @@ pub(super) fn clients(exec: &Exec<'_>, report: &mut Report) {
     report.field("pubsub_clients", count(Status::is_subscribed));
     report.field("watching_clients", count(|status| status.watched > 0));
     report.field("clients_in_timeout_table", timed.count());
+    let is_active = |status: &&Status| exec.core.now.since(status.last_active) < ACTIVE_MILLIS;
+    report.field("active_clients", statuses.iter().filter(is_active).count());
     report.field("total_watched_keys", keys(|shard| shard.watches.len()));
     report.field("total_blocking_keys", keys(|shard| shard.waiters.len()));
     report.field(
@@ -67,6 +91,7 @@ pub(super) fn memory(exec: &Exec<'_>, report: &mut Report) {
     report.size("used_memory", used);
     report.size("used_memory_rss", usage.resident);
     report.size("used_memory_peak", figures.peak);
+    report.field("used_memory_peak_time", exec.core.shared.ledger.peak.reached_at().0 / 1000);
     report.field("used_memory_peak_perc", format_args!("{:.2}%", figures.peak_percent()));
     report.field("used_memory_overhead", figures.overhead());
     report.field("used_memory_startup", figures.startup);
@@ -102,6 +127,7 @@ pub(super) fn memory(exec: &Exec<'_>, report: &mut Report) {
     report.field("mem_not_counted_for_evict", 0);
     report.field("mem_clients_normal", statuses(exec).iter().map(Status::memory).sum::<usize>());
     report.field("mem_cluster_links", exec.core.shared.bus_figure(Bus::link_memory));
+    report.field("mem_aof_buffer", super::persistence::aof_buffer_len(exec));
     report.field("mem_allocator", "jemalloc");
     report.field("active_defrag_running", exec.core.shared.defrag.effort());
     report.field("lazyfree_pending_objects", usage.objects_to_free);
