@@ -9,6 +9,7 @@ mod evict;
 mod freeing;
 mod latency;
 mod persist;
+mod replicate;
 mod sizes;
 mod strings;
 mod trace;
@@ -52,6 +53,8 @@ pub enum Suite {
     Freeing,
     /// SET with the append-only file, synced each second and always
     Aof,
+    /// SET with a replica attached, its catching up, and a full sync
+    Replicate,
     /// GET and SET as a user with rules, against the default user
     Acl,
     /// A load that routes by slot, and the cost of cluster mode
@@ -73,6 +76,7 @@ impl Suite {
             Self::Persist => persist::run(bench),
             Self::Evict => evict::run(bench),
             Self::Acl => acl::run(bench),
+            Self::Replicate => replicate::run(bench),
             Self::Aof => aof::run(bench),
             Self::Freeing => freeing::run(bench),
         }

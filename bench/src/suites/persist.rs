@@ -70,7 +70,7 @@ pub fn run(bench: &Bench) -> Result<()> {
 }
 
 /// What `work` gives is dropped after the clock has stopped.
-fn millis<T>(work: impl FnOnce() -> Result<T>) -> Result<f64> {
+pub(super) fn millis<T>(work: impl FnOnce() -> Result<T>) -> Result<f64> {
     let start = Instant::now();
     work().map(|_kept| start.elapsed().as_secs_f64() * 1e3)
 }
@@ -90,7 +90,7 @@ fn background_save(client: &mut Client, mut watch: impl FnMut() -> Result<()>) -
 }
 
 /// Runs `work` while keys are overwritten at full rate. Gives the longest wait, in milliseconds.
-fn under_overwrites(server: &Server, work: impl FnOnce() -> Result<()>) -> Result<f64> {
+pub(super) fn under_overwrites(server: &Server, work: impl FnOnce() -> Result<()>) -> Result<f64> {
     let (load, is_over) = (Load::uniform(SET, KEYS)?, AtomicBool::new(false));
     thread::scope(|scope| {
         let writer = scope.spawn(|| {

@@ -18,6 +18,7 @@ use crate::memory::Defrag;
 use crate::message::{Body, Delivery, Job};
 use crate::order::Gate;
 use crate::plan::Errand;
+use crate::primary::Feeds;
 use crate::pubsub::Volume;
 use crate::round::Rounds;
 use crate::scripting::Scripts;
@@ -51,6 +52,7 @@ pub struct Core {
     pub(crate) errands: Vec<Errand>,
     pub(crate) chores: Chores,
     pub(crate) gate: Gate,
+    pub(crate) feeds: Feeds,
     pub(crate) defrag: Defrag,
 
     pub(crate) rounds: Rounds,
@@ -87,6 +89,7 @@ impl Core {
             errands: Vec::new(),
             chores: Chores::default(),
             gate: Gate::default(),
+            feeds: Feeds::default(),
             defrag: Defrag::default(),
             rounds: Rounds::new(shared.map),
             jobs: VecDeque::new(),
@@ -110,6 +113,9 @@ impl Core {
             Body::Done(round, shard, part) => self.part_done(round, shard, part),
             Body::Lent(round, lane) => self.lane_arrived(round, lane),
             Body::Stir => self.stirred(),
+            // The tick that follows does it.
+            Body::Feed => {}
+            Body::Watch => self.feeds.due = UnixMillis(0),
             Body::Docked => self.jobs_stirred = true,
             Body::Next(round) => self.rounds.let_run(round),
             Body::Released(round) => self.assemble(round),
@@ -152,6 +158,7 @@ impl Core {
             self.run_rounds(io);
         }
         self.answer_holds();
+        self.serve_replicas();
         self.flush(io);
     }
 
@@ -171,6 +178,7 @@ impl Core {
             .min(self.chores_due())
             .min(self.idle_check_due())
             .min(self.defrag_due())
+            .min(self.feeds.due)
     }
 
     #[inline]

@@ -1,7 +1,7 @@
 //! `used_memory`: the figure that INFO shows and that `maxmemory` is compared with.
 //!
 //! It is the sum of what the process had allocated when it started, the shards' keys and values,
-//! and the connections with their buffers. Each is counted by its holder, who posts the change
+//! the replication backlog, and the connections with their buffers. Each is counted by its holder, who posts the change
 //! here, so any core can read the total without holding a shard. What is fixed for each core,
 //! waits to be freed, or is bounded by a limit of its own is left out: evicting keys frees none of
 //! that.
@@ -40,6 +40,8 @@ pub(crate) struct Ledger {
     pub dataset: Total,
     /// Without the long values that replies share with keys, or with one another.
     pub clients: Total,
+    /// The replication stream, up to `repl-backlog-size`.
+    pub backlog: Total,
     pub peak: Peak,
 }
 
@@ -69,7 +71,7 @@ impl Ledger {
     /// `used_memory`, as of when each shard was last posted.
     #[inline]
     pub fn used(&self) -> usize {
-        self.startup + self.dataset.get() + self.clients.get()
+        self.startup + self.dataset.get() + self.clients.get() + self.backlog.get()
     }
 }
 
@@ -78,6 +80,6 @@ impl Exec<'_> {
     pub fn used_memory(&self) -> usize {
         let ledger = &self.core.shared.ledger;
         let dataset: usize = self.bench.keys.shards().map(Shard::used_bytes).sum();
-        ledger.startup + dataset + ledger.clients.get()
+        ledger.startup + dataset + ledger.clients.get() + ledger.backlog.get()
     }
 }

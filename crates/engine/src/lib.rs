@@ -54,7 +54,7 @@ pub use journal::{AofStatus, BaseOrder, Extract, Kept, Milestone, Position, Repl
 pub use loading::{LoadError, Loader, Source};
 pub use message::Message;
 pub use metrics::{Reading, page_without_reading};
-pub use primary::Relay;
+pub use primary::{Chunks, Relay};
 pub use replica::{LinkState, LinkStatus, Upstream};
 pub use shared::Shared;
 pub use slotwise_script::STACK_SIZE;

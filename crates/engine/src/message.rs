@@ -34,6 +34,10 @@ pub(crate) enum Body {
     Docked,
     /// There may be a chore to do.
     Stir,
+    /// One of the core's replicas may have something new to be sent.
+    Feed,
+    /// To the first core: the replicas need a look.
+    Watch,
     /// To a round's origin: the effects of all earlier rounds are on their way.
     Released(RoundId),
     /// To the origin of a round that awaits the stage: all earlier rounds are in the journal.

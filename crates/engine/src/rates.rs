@@ -13,8 +13,8 @@ use crate::stats::{CoreCounters, Counter};
 const SAMPLE_MILLIS: i64 = 100;
 const WINDOW_MILLIS: i64 = 1600;
 
-/// Commands, bytes in and bytes out.
-type Totals = [u64; 3];
+/// Commands, bytes in and bytes out; then bytes from a primary, and to replicas.
+type Totals = [u64; 5];
 
 #[derive(Default)]
 pub(crate) struct Samples {
@@ -37,6 +37,8 @@ impl Shared {
             self.total_commands(),
             self.total(|core| &core.input_bytes),
             self.total(|core| &core.output_bytes),
+            self.total(|core| &core.replication_input_bytes),
+            self.total(|core| &core.replication_output_bytes),
         ]
     }
 
@@ -57,8 +59,8 @@ impl Shared {
         }
     }
 
-    /// Commands, bytes in and bytes out, each a second.
-    pub(crate) fn rates(&self) -> [f64; 3] {
+    /// The totals, each a second.
+    pub(crate) fn rates(&self) -> [f64; 5] {
         let (now, totals) = (self.system.now(), self.totals());
         let (then, before) = self.samples.recent.lock().front().copied().unwrap_or((now, totals));
         let seconds = now.since(then).max(SAMPLE_MILLIS) as f64 / 1000.0;

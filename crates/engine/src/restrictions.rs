@@ -16,6 +16,7 @@ pub(crate) const HOLD_MILLIS: i64 = 1;
 pub(crate) const LOADING: Error = Error::new("LOADING Redis is loading the dataset in memory");
 pub(crate) const DATABASE_FULL: &str = "OOM command not allowed when a database is at its size limit on one shard. Delete keys, or \
      restart with more shards.";
+const FEW_REPLICAS: &str = "NOREPLICAS Not enough good replicas to write.";
 const SAVE_FAILED: &str = "MISCONF Redis is configured to save RDB snapshots, but it's currently \
     unable to persist to disk. Commands that may modify the data set are disabled, because this \
     instance is configured to report errors during writes if RDB snapshotting fails \
@@ -35,6 +36,10 @@ pub(crate) enum Restriction {
     SaveFailed = 1 << 1,
     AofFailed = 1 << 2,
     Replica = 1 << 3,
+    /// Fewer are healthy than `min-replicas-to-write`.
+    FewReplicas = 1 << 5,
+    /// FAILOVER needs the stream to stand still, so not even a read deletes an expired key.
+    FailingOver = 1 << 6,
 }
 
 /// The bits from this one up count the shards on which a database is full.
@@ -104,15 +109,20 @@ impl Core {
         })
     }
 
+    /// The error for a write, if too few replicas would get it. A script asks before its first.
+    pub(crate) fn replicas_error(&self) -> Option<&'static str> {
+        self.shared.restrictions.has(Restriction::FewReplicas).then_some(FEW_REPLICAS)
+    }
+
     fn aof_error(&self) -> Option<String> {
         let has_failed = self.shared.restrictions.has(Restriction::AofFailed);
         has_failed.then(|| self.shared.aof.lock().status.write_error.clone())?
     }
 
-    /// Refuses a script whose flags say that it may write, if the disk has failed.
+    /// Refuses a script whose flags say that it may write, if the disk or the replicas have failed.
     pub(crate) fn check_disk_for_script(&self) -> Result<()> {
         match (self.disk_error(), self.aof_error()) {
-            (None, _) => Ok(()),
+            (None, _) => self.replicas_error().map_or(Ok(()), |error| Err(Error::new(error))),
             (_, None) => Err(Error::new(SAVE_FAILED_FOR_SCRIPT)),
             (_, Some(cause)) => Err(Error::text(format_args!("{AOF_FAILED_FOR_SCRIPT}{cause}"))),
         }
@@ -131,6 +141,9 @@ impl Planner<'_> {
             return Err(Error::text(error));
         }
         let common_flags = self.common_flags(entry);
+        if let Some(error) = self.core.replicas_error().filter(|_| flags.contains(Flags::WRITE)) {
+            return Err(Error::new(error));
+        }
         let restrictions = &self.core.shared.restrictions;
         if restrictions.has(Restriction::Replica) {
             self.core.check_role(flags, common_flags)?;

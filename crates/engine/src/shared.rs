@@ -156,6 +156,7 @@ impl Shared {
             monitors: CachePadded::default(),
             stats: map.shards().map(|_| Stats::new(shards).into()).collect(),
         });
+        shared.configure_primary(shared.settings());
         shared.take_first_role();
         shared
     }
@@ -184,6 +185,7 @@ impl Shared {
         if !Arc::ptr_eq(&old, &new) {
             hide_user_data(new.hide_user_data_from_log);
             self.system.adopt_settings(&new);
+            self.configure_primary(new);
         }
     }
 

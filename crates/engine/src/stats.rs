@@ -65,6 +65,10 @@ counters!(CoreCounters {
     rejected_connections,
     input_bytes,
     output_bytes,
+    /// The part of that which is for replicas.
+    replication_output_bytes,
+    /// From a primary. The link's task alone adds to this, among the first core's counters.
+    replication_input_bytes,
     reads,
     writes,
     error_replies,

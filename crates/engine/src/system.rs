@@ -8,7 +8,7 @@ use slotwise_config::Settings;
 use slotwise_resp::Reply;
 use slotwise_store::{Garbage, MAX_PAGE_BYTES, ShardId, UnixMillis};
 
-use crate::{Core, Message, Snapshot};
+use crate::{Chunks, Core, Message, Snapshot};
 
 /// The process, as all cores see it.
 pub trait System: Send + Sync {
@@ -78,6 +78,11 @@ pub trait System: Send + Sync {
 
     /// Opens a file for DEBUG RELOAD or ACL LOAD, which read it on a serving core.
     fn open(&self, path: &Path) -> io::Result<Box<dyn Read>>;
+
+    /// Removes a file that [`Self::write_snapshot`] has made, and gives its bytes without blocking.
+    fn read_back(&self, _path: &Path) -> io::Result<Chunks> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 
     fn identity(&self) -> &Identity;
 

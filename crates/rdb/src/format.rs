@@ -12,6 +12,16 @@ use crate::write::stream_layout;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Version(pub u16);
 
+/// The server that is to load a snapshot, as far as that is known.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Reader {
+    /// It may be as old as Redis 7.0.
+    #[default]
+    Unknown,
+    Valkey9,
+    Newest,
+}
+
 impl Version {
     /// That of Redis 7.0, and the oldest that is written.
     pub const BASE: Self = Self(10);
@@ -41,6 +51,16 @@ impl Version {
             _ if db.with_expiring_members > 0 => Self::FIELD_DEADLINES,
             Features { consumers: 1.., .. } => Self::ACTIVE_TIMES,
             Features { .. } => Self::BASE,
+        }
+    }
+
+    /// The version in which `reader` can load data that needs this one, if there is such.
+    pub fn fitted_to(self, reader: Reader) -> Self {
+        match (self, reader) {
+            // Only the time at which each consumer last got an entry is lost.
+            (Self::ACTIVE_TIMES, Reader::Unknown) => Self::BASE,
+            (Self::FIELD_DEADLINES, Reader::Valkey9) => Self::VALKEY_9,
+            _ => self,
         }
     }
 

@@ -16,6 +16,7 @@ mod mailbox;
 mod metrics;
 mod placement;
 mod process;
+mod read_back;
 mod replica;
 mod ring;
 mod service;

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant, SystemTime};
 use crossbeam_utils::CachePadded;
 
 use slotwise_config::Settings;
-use slotwise_engine::{Identity, Message, Snapshot, System, Usage};
+use slotwise_engine::{Chunks, Identity, Message, Snapshot, System, Usage};
 use slotwise_store::{Garbage, ShardId};
 
 use crate::control::Control;
@@ -112,6 +112,10 @@ impl System for Process {
 
     fn open(&self, path: &Path) -> io::Result<Box<dyn Read>> {
         Ok(Box::new(File::open(path)?))
+    }
+
+    fn read_back(&self, path: &Path) -> io::Result<Chunks> {
+        crate::read_back::read_back(path)
     }
 
     fn identity(&self) -> &Identity {

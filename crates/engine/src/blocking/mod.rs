@@ -9,7 +9,7 @@ mod sync;
 mod wait;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use hashbrown::HashMap;
 use parking_lot::Mutex;
@@ -35,8 +35,7 @@ pub(crate) struct Waiter {
     argv: Arguments,
     pub block: Block,
     settled: Mutex<bool>,
-    /// For WAITAOF.
-    is_synced: AtomicBool,
+    keepers: sync::Keepers,
 }
 
 impl Waiter {

@@ -113,11 +113,11 @@ impl Exec<'_> {
         };
         let (caller, blocked) = (self.caller, &self.core.shared.blocked);
         let ticket = blocked.next_ticket();
-        let (settled, is_synced) = Default::default();
+        let (settled, keepers) = Default::default();
         let card = self.core.shared.card(caller.client.id);
         let waiter =
-            Arc::new(Waiter { ticket, caller, card, entry, argv, block, settled, is_synced });
-        if waiter.awaits_sync() && self.core.policy.settings.appendonly {
+            Arc::new(Waiter { ticket, caller, card, entry, argv, block, settled, keepers });
+        if waiter.awaits_sync() {
             self.bench.scribe.records.waiters.push(waiter.clone());
         }
         blocked.waiters.lock().insert(caller.client.id, waiter.clone());

@@ -1,42 +1,87 @@
-//! The wait of WAITAOF, which is on no key. The journal's queue ends it.
+//! The waits of WAIT and WAITAOF, which are on no key. The AOF's syncs and the replicas'
+//! acknowledgements end them.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use slotwise_resp::Reply;
+use slotwise_resp::{Reply, parse_i64};
 
 use super::Waiter;
 use crate::Shared;
+use crate::client::Card;
 use crate::journal::{AOF_IS_OFF, write_acknowledgements};
 use crate::message::{Body, Delivery};
+
+/// Who has the waiter's writes so far.
+#[derive(Default)]
+pub(super) struct Keepers {
+    aof: AtomicBool,
+    replicas: AtomicUsize,
+}
 
 impl Waiter {
     pub fn awaits_sync(&self) -> bool {
         self.block.keys.is_empty()
     }
 
+    /// Whether it is WAITAOF.
+    pub fn counts_syncs(&self) -> bool {
+        self.entry.name == "waitaof"
+    }
+
     pub fn is_settled(&self) -> bool {
         *self.settled.lock()
     }
 
+    pub fn card(&self) -> Option<&Card> {
+        self.card.as_deref()
+    }
+
     pub(super) fn write_timeout(&self, reply: &mut Reply) {
-        match self.awaits_sync() {
-            true => write_acknowledgements(reply, self.is_synced.load(Relaxed)),
-            false => reply.null_array(),
+        let Keepers { aof, replicas } = &self.keepers;
+        match () {
+            () if !self.awaits_sync() => reply.null_array(),
+            () if self.counts_syncs() => {
+                write_acknowledgements(reply, aof.load(SeqCst), replicas.load(SeqCst))
+            }
+            () => reply.count(replicas.load(SeqCst)),
         }
     }
 
-    /// Its writes are synced. If it wants replicas too, it goes on waiting.
+    /// Its writes were synced before it began to wait.
+    pub fn was_synced(&self) {
+        self.keepers.aof.store(true, SeqCst);
+    }
+
     pub fn synced(&self, shared: &Shared) {
-        self.is_synced.store(true, Relaxed);
-        if self.argv.all().at(2) == b"0" {
-            self.end(shared, |reply| self.write_timeout(reply));
-        }
+        self.was_synced();
+        self.end_if_met(shared);
+    }
+
+    /// So many replicas have its writes.
+    pub fn acknowledged(&self, shared: &Shared, replicas: usize) {
+        self.keepers.replicas.store(replicas, SeqCst);
+        self.end_if_met(shared);
     }
 
     /// The AOF was switched off, which fails it if it wants a sync.
     pub fn aof_stopped(&self, shared: &Shared) {
-        if self.argv.all().at(1) != b"0" {
+        if self.wants_local_sync() {
             self.end(shared, |reply| reply.error(AOF_IS_OFF));
+        }
+    }
+
+    fn wants_local_sync(&self) -> bool {
+        self.counts_syncs() && self.argv.all().at(1) != b"0"
+    }
+
+    fn end_if_met(&self, shared: &Shared) {
+        let (argv, Keepers { aof, replicas }) = (self.argv.all(), &self.keepers);
+        // In both commands, the count comes right before the timeout.
+        let wanted = parse_i64(argv.at(argv.len() - 2)).unwrap_or(0);
+        if replicas.load(SeqCst) as i64 >= wanted && (aof.load(SeqCst) || !self.wants_local_sync())
+        {
+            self.end(shared, |reply| self.write_timeout(reply));
         }
     }
 

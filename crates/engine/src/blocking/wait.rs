@@ -48,7 +48,13 @@ impl Core {
 
     pub(crate) fn unblocked(&mut self, client: ClientHandle, reply: Reply) {
         match self.waiting_connection(client) {
-            Ok(connection) => self.finish_waiting(connection, &reply),
+            Ok(connection) => {
+                // Whatever was served from a key was written in another client's round.
+                if self[connection].waiting.as_ref().is_some_and(|it| !it.waiter.awaits_sync()) {
+                    self.note_written(client);
+                }
+                self.finish_waiting(connection, &reply);
+            }
             Err(is_early) => {
                 self.early.extend(is_early.then_some(Delivery::Unblocked(client, reply)))
             }

@@ -9,6 +9,7 @@ use slotwise_store::UnixMillis;
 use super::{Caller, Client, ClientHandle};
 use crate::Peer;
 use crate::acl::DEFAULT_NAME;
+use crate::primary::Standing;
 use crate::registry::Entry;
 use crate::tracking::Mode;
 
@@ -20,6 +21,7 @@ pub(crate) struct Card {
     pub is_gone: AtomicBool,
     /// CLIENT NO-EVICT.
     pub no_evict: AtomicBool,
+    pub standing: Standing,
     pub labels: Mutex<Labels>,
     pub status: Mutex<Status>,
 }
@@ -86,6 +88,7 @@ impl Card {
             connected_at: now,
             is_gone: false.into(),
             no_evict: false.into(),
+            standing: Standing::default(),
             labels: Mutex::default(),
             status,
         }

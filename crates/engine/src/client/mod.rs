@@ -268,8 +268,10 @@ impl Core {
         let timeout = self.policy.settings.timeout as i64 * 1000;
         for connection in self.connections() {
             let client = &self[connection];
-            let is_expecting =
-                client.touched || client.is_occupied() || client.session.is_subscribed();
+            let is_expecting = client.touched
+                || client.card.standing.is_replica()
+                || client.is_occupied()
+                || client.session.is_subscribed();
             if !is_expecting && self.now.since(client.last_active) > timeout {
                 log::debug!("Closing idle client {}", client.card.peer.address);
                 self.end(connection, Ending::Now);

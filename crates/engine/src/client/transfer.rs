@@ -142,7 +142,10 @@ impl Core {
         let (limits, now) = (self.policy.settings.client_output_buffer_limit, self.now);
         let client = &mut self[connection];
         let limit = if client.session.is_subscribed() { limits.pubsub } else { limits.normal };
-        let is_over = |limit: usize| limit > 0 && client.unsent() >= limit;
+        // A replica is given a stretch at a time, and its limit is on what it has yet to be given.
+        let is_over = |limit: usize| {
+            limit > 0 && client.unsent() >= limit && !client.card.standing.is_replica()
+        };
         let (over_hard, over_soft) = (is_over(limit.hard), is_over(limit.soft));
         client.over_soft_limit = over_soft.then(|| client.over_soft_limit.unwrap_or(now));
         let seconds_over =

@@ -83,6 +83,7 @@ fn reset_stats(exec: &mut Exec<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Resu
     exec.core.shared.reset_bus_statistics();
     exec.core.shared.eviction.reset_statistics();
     exec.core.shared.saving.status.lock().saves = 0;
+    exec.core.shared.primary.state.lock().counts = Default::default();
     exec.bench.keys.shards_mut().for_each(|shard| shard.stats = ShardStats::default());
     reply.ok();
     Ok(())

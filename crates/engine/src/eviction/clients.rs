@@ -81,7 +81,7 @@ impl Core {
         let cards = self.shared.cards().into_iter();
         let mut sized: Vec<_> = cards.map(|card| (card.memory(), card)).collect();
         let mut total: usize = sized.iter().map(|(size, _)| size).sum();
-        sized.retain(|(_, card)| !card.no_evict.load(Relaxed));
+        sized.retain(|(_, card)| !card.no_evict.load(Relaxed) && !card.standing.is_replica());
         sized.sort_by_key(|(size, _)| Reverse(*size));
         for (size, card) in sized {
             if total <= limit {

@@ -137,7 +137,7 @@ impl Core {
         bench.keys.set_now(batch.now);
         bench.eviction_nanos = 0;
         bench.keys.set_replaying(batch.is_replay);
-        bench.keys.hides_expired = self.policy.is_replica();
+        bench.keys.hides_expired = self.policy.is_replica() || self.shared.is_failing_over();
         bench.journal_for(batch.readers);
         bench.scribe.round = batch.number;
         if !batch.readers.is_empty() {

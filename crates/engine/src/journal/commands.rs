@@ -2,9 +2,9 @@
 
 use slotwise_commands::Block;
 use slotwise_commands::prelude::*;
-use slotwise_resp::parse_i64;
 
 use crate::exec::{Exec, Local};
+use crate::primary::{Mode, parse_deadline};
 use crate::registry::{Declaration, Handler, declare};
 
 pub(crate) const COMMANDS: &[Declaration] = &[BGREWRITEAOF, WAITAOF];
@@ -38,33 +38,39 @@ const WAITAOF: Declaration = declare("waitaof", 4, Handler::Ordered(waitaof))
     .docs(
         "7.2.0",
         "numlocal numreplicas timeout",
-        "Waits until all earlier writes are synced to the AOF.",
+        "Waits until all earlier writes are synced to the AOF, here and on replicas.",
     );
 
-/// Its wait is on no key. The journal's queue ends it.
+/// Its wait is on no key. The ordered stage takes it on.
 fn waitaof(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
     let wants_local = args.integer_in(0..=1)? == 1;
     let replicas = args.integer_in(0..=i64::MAX).or(Err(Error::NOT_POSITIVE))?;
-    let timeout = parse_i64(args.bytes()?);
-    let timeout = timeout.ok_or(Error::new("ERR timeout is not an integer or out of range"))?;
-    let deadline = Block::deadline_in(timeout, exec.bench.keys.now())?;
+    let deadline = parse_deadline(args, exec.bench.keys.now())?;
+    if exec.core.policy.is_replica() {
+        return Err(Error::new(
+            "ERR WAITAOF cannot be used with replica instances. Please also note that writes to \
+             replicas are just local and are not propagated.",
+        ));
+    }
     let is_on = exec.core.policy.settings.appendonly;
     if wants_local && !is_on {
         return Err(Error::new(AOF_IS_OFF));
     }
-    if exec.can_block && (wants_local || replicas > 0) {
+    if exec.can_block
+        && (wants_local || replicas > 0 || exec.core.shared.primary.mode() != Mode::Off)
+    {
         return Err(Error::Blocked(Box::new(Block::until(deadline))));
     }
     let is_synced = is_on
         && exec.bench.scribe.records.is_empty()
         && exec.core.shared.stage.lock().journal.is_synced();
-    write_acknowledgements(reply, is_synced);
+    write_acknowledgements(reply, is_synced, exec.replicas_with_writes(true));
     Ok(())
 }
 
-/// The reply of WAITAOF. There are no replicas.
-pub(crate) fn write_acknowledgements(reply: &mut Reply, is_synced: bool) {
+/// The reply of WAITAOF.
+pub(crate) fn write_acknowledgements(reply: &mut Reply, is_synced: bool, replicas: usize) {
     reply.array(2);
     reply.integer(is_synced.into());
-    reply.integer(0);
+    reply.count(replicas);
 }

@@ -86,8 +86,9 @@ impl Queue {
             ForReplicas::Own(passage) => stream.lock().record(shared, passage),
             ForReplicas::Relayed(relay) => stream.lock().relay(shared, relay),
         }
-        if !chapter.waiters.is_empty() {
-            self.await_sync(shared, chapter.waiters);
+        for waiter in chapter.waiters {
+            let wrote = chapter.writers.contains(&waiter.caller.client);
+            self.await_keepers(shared, waiter, wrote);
         }
         if self.held.is_empty() && self.untaken.end <= self.kept.safe {
             return send_all(shared, letters);
@@ -118,15 +119,20 @@ impl Queue {
         }
     }
 
+    /// Takes on a call of WAIT or WAITAOF, whose client `wrote` in this round or only before.
     #[cold]
-    fn await_sync(&mut self, shared: &Shared, waiters: Vec<Arc<Waiter>>) {
-        if self.is_synced() {
-            return waiters.iter().for_each(|waiter| waiter.synced(shared));
+    fn await_keepers(&mut self, shared: &Shared, waiter: Arc<Waiter>, wrote: bool) {
+        let counts_aof = waiter.counts_syncs() && shared.settings().appendonly;
+        if counts_aof && self.is_synced() {
+            waiter.was_synced();
         }
-        self.waiters.retain(|(_, waiter)| !waiter.is_settled());
-        self.waiters.extend(waiters.into_iter().map(|waiter| (self.untaken.end, waiter)));
-        self.untaken.wants_sync = true;
-        shared.system.wake_keeper();
+        shared.primary.state.lock().await_replicas(shared, waiter.clone(), wrote);
+        if counts_aof && !self.is_synced() && !waiter.is_settled() {
+            self.waiters.retain(|(_, waiter)| !waiter.is_settled());
+            self.waiters.push_back((self.untaken.end, waiter));
+            self.untaken.wants_sync = true;
+            shared.system.wake_keeper();
+        }
     }
 
     pub fn is_synced(&self) -> bool {

@@ -8,10 +8,13 @@ use crate::exec::Exec;
 /// Sizes in bytes.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Figures {
-    /// `used_memory`, which is the next three, the dicts of keys and the timers.
+    /// `used_memory`, which is the next five, the dicts of keys and the timers.
     pub used: usize,
     pub startup: usize,
     pub clients: usize,
+    /// The replication stream, up to `repl-backlog-size` and beyond.
+    pub backlog: usize,
+    pub for_replicas: usize,
     pub dataset: usize,
     pub peak: usize,
     /// The blocks of the slabs, and the room between them.
@@ -40,10 +43,15 @@ impl Figures {
         let sum = |size: fn(&Shard) -> usize| exec.bench.keys.shards().map(size).sum::<usize>();
         let indexes = sum(|shard| shard.index_bytes().map(|(dict, timers)| dict + timers).sum());
         let (startup, data) = (shared.ledger.startup, sum(Shard::used_bytes));
+        let (backlog, for_replicas) = shared.stream_memory();
+        let (clients, used) =
+            ((used - startup - data).saturating_sub(backlog), used + for_replicas);
         Self {
             used,
+            backlog,
+            for_replicas,
             startup,
-            clients: used - startup - data,
+            clients,
             dataset: data - indexes,
             peak: shared.ledger.peak.raise_to(used, exec.core.now),
             slab_used: sum(Shard::slab_bytes),

@@ -60,6 +60,8 @@ fn stats(exec: &mut Exec<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()>
         ("peak.allocated", figures.peak),
         ("total.allocated", figures.used),
         ("startup.allocated", figures.startup),
+        ("replication.backlog", figures.backlog),
+        ("clients.slaves", figures.for_replicas),
         ("clients.normal", figures.clients),
         ("lua.caches", scripts.script_source_bytes),
         ("functions.caches", scripts.library_source_bytes),

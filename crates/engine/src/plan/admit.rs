@@ -145,10 +145,12 @@ impl Planner<'_> {
             true => self.core.policy.writes_paused_until,
             false => self.core.policy.all_paused_until,
         };
-        if until > self.core.now {
+        // A replica's acknowledgements are what a pause is often for.
+        let waits = until > self.core.now && !self.core[self.connection].card.standing.is_replica();
+        if waits {
             self.pause_until(until);
         }
-        until > self.core.now
+        waits
     }
 
     /// Parks the client. Its command is judged again at `until`.

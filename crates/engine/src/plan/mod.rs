@@ -207,6 +207,8 @@ impl Planner<'_> {
                 if !can_block {
                     return Planned::Done;
                 }
+                // A wait on no key is taken on by the ordered stage.
+                self.round.may_push |= entry.key_specs.is_empty();
                 self.session().blocked_reply_muted = self.muted;
                 Planned::Last
             }

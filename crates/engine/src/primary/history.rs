@@ -6,9 +6,10 @@
 use std::sync::atomic::Ordering;
 
 use bytes::Bytes;
-use slotwise_replication::{History, ReplicationId, StreamPoint};
+use slotwise_replication::{Backlog, History, ReplicationId, StreamPoint};
 use slotwise_script::Propagation;
 
+use super::replicas::{Phase, Replica};
 use super::{Mode, State};
 use crate::Shared;
 use crate::exec::Exec;
@@ -55,15 +56,35 @@ impl State {
         self.stream_changed(shared);
     }
 
-    /// Frees what nobody needs, and tells those who follow the stream.
+    /// Tells those who follow the stream, and frees what nobody needs.
     pub(super) fn stream_changed(&mut self, shared: &Shared) {
         shared.primary.offset.store(self.history.offset(), Ordering::Release);
-        self.history.trim(self.settings.repl_backlog_size, None);
+        let is_due =
+            |replica: &&mut Replica| replica.is_hungry && matches!(replica.phase, Phase::Online);
+        self.replicas.iter_mut().filter(is_due).for_each(|replica| replica.wake(shared));
+        self.enforce_limits(shared);
+        self.trim(shared);
+    }
+
+    /// What is kept only for slow replicas does not count towards `maxmemory`: evicting keys for
+    /// it would add to the stream, and so to that.
+    pub(super) fn trim(&mut self, shared: &Shared) {
+        let size = self.settings.repl_backlog_size;
+        self.history.trim(size, self.replicas.iter().filter_map(|replica| replica.given).min());
+        let counted = self.history.backlog().map_or(0, Backlog::memory).min(size);
+        shared.ledger.backlog.post(&mut self.posted_bytes, counted, 0);
     }
 
     pub(super) fn replace_history(&mut self, shared: &Shared, history: History) {
-        self.history = history;
+        self.drop_replicas(shared, |it| it.given.map(|_| "the data that it copies is replaced"));
+        (self.history, self.asked_at) = (history, None);
         self.stream_changed(shared);
+    }
+
+    /// The replicas come back at once, resume, and so learn the name.
+    fn rename_history(&mut self, shared: &Shared, id: ReplicationId) {
+        self.drop_replicas(shared, |it| it.given.map(|_| "the history has a new id"));
+        self.history.rename(id);
     }
 }
 
@@ -94,6 +115,7 @@ impl Shared {
     /// The data is about to be replaced, and then belongs to no history.
     pub fn forget_history(&self) {
         let mut state = self.primary.state.lock();
+        state.drop_replicas(self, |_| Some("this server needs a full sync itself"));
         let history = History::new(random_id(), state.history.offset());
         state.replace_history(self, history);
     }
@@ -109,7 +131,7 @@ impl Shared {
     pub fn continue_history(&self, id: ReplicationId) {
         let mut state = self.primary.state.lock();
         if id != state.history.id() {
-            state.history.rename(id);
+            state.rename_history(self, id);
         }
     }
 
@@ -117,10 +139,12 @@ impl Shared {
     /// in flight.
     pub fn promote_history(&self) {
         let mut state = self.primary.state.lock();
-        state.history.rename(random_id());
+        state.rename_history(self, random_id());
+        state.needed_at = self.system.now();
         state.history.db = None;
         let is_recorded = state.history.backlog().is_some();
         self.primary.set_mode(if is_recorded { Mode::Recording } else { Mode::Off });
+        self.watch_replicas();
     }
 }
 

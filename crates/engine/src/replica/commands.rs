@@ -21,6 +21,9 @@ fn replicaof(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Res
     if crate::cluster::is_enabled(&exec.core.policy.settings) {
         return Err(Error::new("ERR REPLICAOF not allowed in cluster mode."));
     }
+    if exec.core.shared.is_failing_over() {
+        return Err(Error::new("ERR REPLICAOF not allowed while failing over."));
+    }
     let host = args.bytes()?;
     if host.eq_ignore_ascii_case(b"no") && args.accept("ONE") {
         exec.promote();

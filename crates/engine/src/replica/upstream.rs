@@ -181,6 +181,7 @@ impl Upstream {
 
     /// So many bytes have come from the primary.
     pub fn heard(&self, bytes: usize) {
+        self.shared.stats[0].core.replication_input_bytes.add(bytes as u64);
         let now = self.now();
         self.change(|state| {
             state.status.last_contact = now;

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use slotwise_commands::Merge;
 use slotwise_resp::{Mark, Reply, parse_i64};
+use slotwise_script::Propagation;
 use slotwise_store::ShardId;
 
 use super::{Part, Role, Round, RoundId, Source, Step};
@@ -45,6 +46,10 @@ impl Core {
         let mut round = self.rounds.in_flight.remove(id.0);
         if let Some(replaying) = round.replaying.take() {
             replaying.finish(round.parts_run());
+        }
+        if round.shared_batch.readers.contains(Propagation::REPLICAS) {
+            let writers = round.parts_run().flat_map(|part| &part.records.writers);
+            writers.for_each(|writer| self.note_written(*writer));
         }
         let (steps, runs) = (std::mem::take(&mut round.steps), std::mem::take(&mut round.runs));
         let (mut order, mut sum) = (0, 0);

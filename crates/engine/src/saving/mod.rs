@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 pub(crate) use commands::COMMANDS;
 use crossbeam_utils::CachePadded;
 use parking_lot::Mutex;
-pub(crate) use shutdown::SHUTDOWN;
+pub(crate) use shutdown::{SHUTDOWN, StopOptions};
 use slotwise_commands::{Args, Result};
 use slotwise_resp::Reply;
 use slotwise_store::{ShardId, SlotMap, UnixMillis};

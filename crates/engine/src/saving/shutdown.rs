@@ -1,12 +1,14 @@
 //! SHUTDOWN, and the signals that stand for it.
 //!
 //! The last save holds every shard and never gives them back, so no write is acknowledged that the
-//! file lacks. If it fails, the server goes on, unless it was forced.
+//! file lacks. If it fails, the server goes on, unless it was forced. A server with replicas first
+//! lets them catch up.
 
 use std::time::Duration;
 
 use slotwise_commands::prelude::*;
 use slotwise_config::Settings;
+use slotwise_store::UnixMillis;
 
 use crate::client::Ending;
 use crate::exec::{Exec, Local};
@@ -18,12 +20,19 @@ pub(crate) const SHUTDOWN: Declaration = declare("shutdown", -1, Handler::Settle
     .docs(
         "1.0.0",
         "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]",
-        "Stops the server, after a last snapshot if there are save points.",
+        "Stops the server, once its replicas have caught up, and after a last snapshot if there are save points.",
     );
 
 const FAILED: Error = Error::new("ERR Errors trying to SHUTDOWN. Check logs.");
 
-fn shutdown(local: &mut Local<'_>, args: &mut Args<'_>, _: &mut Reply) -> Result<()> {
+#[derive(Clone, Copy)]
+pub(crate) struct StopOptions {
+    save: bool,
+    nosave: bool,
+    force: bool,
+}
+
+fn shutdown(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
     let [mut nosave, mut save, mut force, mut now, mut abort] = [false; 5];
     while let Some(word) = args.keyword() {
         *match word.as_str() {
@@ -40,7 +49,12 @@ fn shutdown(local: &mut Local<'_>, args: &mut Args<'_>, _: &mut Reply) -> Result
     }
     let shared = local.core.shared.clone();
     if abort {
-        return Err(Error::new("ERR No shutdown in progress."));
+        if !shared.cancel_stop() {
+            return Err(Error::new("ERR No shutdown in progress."));
+        }
+        log::info!("Not shutting down after all, as a client asked");
+        reply.ok();
+        return Ok(());
     }
     if shared.is_busy() && !nosave {
         return Err(shared.busy_scripts.error());
@@ -49,7 +63,12 @@ fn shutdown(local: &mut Local<'_>, args: &mut Args<'_>, _: &mut Reply) -> Result
     if !force && shared.must_finish_base() {
         return Err(FAILED);
     }
-    if shared.needs_last_save(local.settings(), save, nosave) {
+    let (options, client) = (StopOptions { save, nosave, force }, local.caller.client);
+    if !now && !shared.is_busy() && shared.stop_after_replicas(options, Some(client)) {
+        local.core.withhold(client, true);
+        return Err(FAILED);
+    }
+    if shared.needs_last_save(local.settings(), options) {
         local.core.run_errand(&LAST_SAVE, *local.caller, force.then_some(&b"FORCE"[..]));
         // The reply waits for the errand, which comes back only if it has failed.
         return Err(FAILED);
@@ -79,13 +98,31 @@ fn signalled(exec: &mut Exec<'_>, _: &mut Args<'_>, _: &mut Reply) -> Result<()>
 
 fn last_save(exec: &mut Exec<'_>, force: bool) -> Result<()> {
     log::info!("Saving the last snapshot");
+    // After the restart, a replica can resume only from the file's own offset.
+    exec.core.shared.quiet_stream_until(UnixMillis::NEVER);
     if !exec.save() && !force {
+        exec.core.shared.quiet_stream_until(UnixMillis(0));
         log::warn!("Not shutting down, since data would be lost; SHUTDOWN NOSAVE does so anyway");
         return Ok(());
     }
-    exec.core.shared.stop();
-    loop {
-        exec.core.shared.system.sleep(Duration::from_secs(1));
+    exec.halt()
+}
+
+/// For commands that hold every shard.
+impl Exec<'_> {
+    /// Returns only if the last save has failed.
+    pub fn stop_now(&mut self, options: StopOptions) {
+        if !self.core.shared.needs_last_save(&self.core.policy.settings, options) {
+            self.halt();
+        }
+        let _ = last_save(self, options.force);
+    }
+
+    fn halt(&self) -> ! {
+        self.core.shared.stop();
+        loop {
+            self.core.shared.system.sleep(Duration::from_secs(1));
+        }
     }
 }
 
@@ -96,7 +133,13 @@ impl Shared {
         if !has("force") && self.must_finish_base() {
             return;
         }
-        if self.needs_last_save(&self.settings(), has("save"), has("nosave")) {
+        let options = StopOptions { save: has("save"), nosave: has("nosave"), force: has("force") };
+        // A second signal ends the wait.
+        let may_wait = !has("now") && !self.is_busy() && self.stops_within().is_none();
+        if may_wait && self.stop_after_replicas(options, None) {
+            return;
+        }
+        if self.needs_last_save(&self.settings(), options) {
             self.saving.status.lock().stop_request = Some(has("force"));
             self.stir();
         } else {
@@ -105,7 +148,11 @@ impl Shared {
     }
 
     /// Half of a loaded file must never replace the whole.
-    fn needs_last_save(&self, settings: &Settings, save: bool, nosave: bool) -> bool {
+    fn needs_last_save(
+        &self,
+        settings: &Settings,
+        StopOptions { save, nosave, .. }: StopOptions,
+    ) -> bool {
         (save || !settings.save.is_empty()) && !nosave && !self.is_loading()
     }
 

@@ -84,6 +84,7 @@ impl<'a, 'e> Run<'a, 'e> {
         }
         if entry.flags.contains(Flags::WRITE) && !self.has_written {
             self.exec.core.disk_error().map_or(Ok(()), Err)?;
+            self.exec.core.replicas_error().map_or(Ok(()), Err)?;
             if self.busy.as_ref().is_some_and(|busy| !busy.begin_writing()) {
                 return Err("ERR Script killed by user with SCRIPT KILL...".into());
             }

@@ -39,6 +39,12 @@ pub(crate) struct RdbOptions {
     pub is_aof_base: bool,
     /// Its place in the history, from which whoever loads it can resume.
     pub point: Option<StreamPoint>,
+    /// In place of the oldest that holds all of the data.
+    pub version: Option<Version>,
+    pub omits_functions: bool,
+    /// Whatever the settings say.
+    pub omits_compression: bool,
+    pub omits_checksum: bool,
 }
 
 struct Rdb {
@@ -52,11 +58,20 @@ struct Rdb {
 }
 
 impl Exec<'_> {
+    /// The oldest version that holds all of the data. The command holds every shard.
+    pub fn rdb_version(&self) -> Version {
+        let keys = &self.bench.keys;
+        (0..keys.dbs_in_use())
+            .map(|db| Version::needed_for(&keys.size(db)))
+            .max()
+            .unwrap_or_default()
+    }
+
     /// RDB, for a snapshot of this instant. The command holds every shard.
     pub fn rdb_format(&self, options: RdbOptions) -> Box<dyn Format> {
         let (keys, settings) = (&self.bench.keys, &self.core.policy.settings);
         let sizes: Vec<_> = (0..keys.dbs_in_use()).map(|db| Some(keys.size(db))).collect();
-        let version = sizes.iter().flatten().map(Version::needed_for).max().unwrap_or_default();
+        let version = options.version.unwrap_or_else(|| self.rdb_version());
         let mut head = Vec::new();
         write::header(&mut head, version);
         write::aux(&mut head, "redis-ver", REDIS_VERSION);
@@ -70,9 +85,11 @@ impl Exec<'_> {
         }
         write::aux(&mut head, "aof-base", if options.is_aof_base { "1" } else { "0" });
         let catalog = &self.core.shared.catalog;
-        catalog.for_each_library(|library| write::function(&mut head, library.source()));
-        let compression = settings.rdbcompression.into();
-        let checksum = settings.rdbchecksum.then(Checksum::default);
+        if !options.omits_functions {
+            catalog.for_each_library(|library| write::function(&mut head, library.source()));
+        }
+        let compression = (settings.rdbcompression && !options.omits_compression).into();
+        let checksum = (settings.rdbchecksum && !options.omits_checksum).then(Checksum::default);
         let usage = keys.usage_reader().map(|reader| Arc::new(reader) as UsageReader);
         Box::new(Rdb { head, version, compression, usage, checksum, sizes })
     }
@@ -87,7 +104,7 @@ impl Format for Rdb {
                 Some((_, Some(count))) => write::frequency(out, count),
                 _ => {}
             }
-            let needed = write::item(out, item, compression);
+            let needed = write::item_in(out, item, compression, version);
             debug_assert!(needed <= version, "the header's version is too old for a value");
         })
     }

@@ -35,6 +35,8 @@ struct State {
     /// The feeders that have not finished, and one more until all have been made.
     feeders: usize,
     holds_writers: bool,
+    /// Whether writers go on however full it is. Its consumer then gives up at a limit of its own.
+    spares_writers: bool,
     consumer: Option<Waker>,
     on_end: Option<OnEnd>,
 }
@@ -46,6 +48,7 @@ pub(crate) struct Spool {
     /// The size of the pieces. It and `has_ended` change under the lock.
     bytes: AtomicUsize,
     has_ended: AtomicBool,
+    largest_piece: AtomicUsize,
     keys_taken: AtomicUsize,
     keys: usize,
 }
@@ -53,12 +56,20 @@ pub(crate) struct Spool {
 impl Spool {
     pub(super) fn new(shared: &Arc<Shared>, keys: usize, on_end: OnEnd) -> Arc<Self> {
         let (pieces, on_end) = (VecDeque::new(), Some(on_end));
-        let state = State { pieces, feeders: 1, holds_writers: false, consumer: None, on_end };
+        let state = State {
+            pieces,
+            feeders: 1,
+            holds_writers: false,
+            spares_writers: false,
+            consumer: None,
+            on_end,
+        };
         Arc::new(Self {
             shared: Arc::downgrade(shared),
             state: state.into(),
             bytes: 0.into(),
             has_ended: false.into(),
+            largest_piece: 0.into(),
             keys_taken: 0.into(),
             keys,
         })
@@ -84,6 +95,17 @@ impl Spool {
     #[inline]
     pub(super) fn wants_more(&self) -> bool {
         self.bytes.load(Ordering::Acquire) < WALK_BYTES
+    }
+
+    pub fn spare_writers(&self) {
+        self.state.lock().spares_writers = true;
+    }
+
+    /// How much more it holds than the walk alone could have put there, with one value a shard.
+    pub fn surplus(&self) -> usize {
+        let shards = self.shared.upgrade().map_or(1, |shared| shared.map.shard_count());
+        let walked = FULL_BYTES + shards * self.largest_piece.load(Ordering::Relaxed);
+        self.bytes.load(Ordering::Acquire).saturating_sub(walked)
     }
 
     /// How many keys the consumer has taken, and how many there were at the cut.
@@ -117,7 +139,8 @@ impl Spool {
             state.consumer.take().into_iter().for_each(Waker::wake);
         }
         let Some(shared) = self.shared.upgrade() else { return };
-        shared.restrictions.hold_writers(&mut state.holds_writers, bytes >= FULL_BYTES);
+        let holds = bytes >= FULL_BYTES && !state.spares_writers;
+        shared.restrictions.hold_writers(&mut state.holds_writers, holds);
         if [WALK_BYTES, FULL_BYTES].iter().any(|level| (bytes + 1..=before).contains(level)) {
             shared.stir();
         }
@@ -127,6 +150,7 @@ impl Spool {
         let mut state = self.state.lock();
         if !self.has_ended() {
             let bytes = self.bytes.load(Ordering::Acquire) + piece.records.len();
+            self.largest_piece.fetch_max(piece.records.len(), Ordering::Relaxed);
             state.pieces.push_back(piece);
             self.settle(&mut state, bytes);
         }

@@ -17,7 +17,11 @@ use crate::{Checksum, Compression, Version, opcode};
 pub const HEADER_LEN: usize = 9;
 
 pub fn header(out: &mut Vec<u8>, version: Version) {
-    out.extend(format!("REDIS{:04}", version.0).bytes());
+    let text = match version {
+        Version::VALKEY_9 => format!("VALKEY{:03}", version.0),
+        _ => format!("REDIS{:04}", version.0),
+    };
+    out.extend(text.bytes());
 }
 
 /// A fact about the file, such as `redis-ver`, `ctime` or `aof-base`.
@@ -59,6 +63,17 @@ pub fn frequency(out: &mut Vec<u8>, frequency: u8) {
 /// A key with its deadline and value. Returns the oldest version whose readers know the record.
 #[inline]
 pub fn item(out: &mut Vec<u8>, item: Item, compression: Compression) -> Version {
+    item_in(out, item, compression, Version::NEWEST)
+}
+
+/// Like [`item`], for a file of a version that [`Version::fitted_to`] may have given.
+#[inline]
+pub fn item_in(
+    out: &mut Vec<u8>,
+    item: Item,
+    compression: Compression,
+    version: Version,
+) -> Version {
     let mut out = Output { bytes: out, compression };
     if let Some(deadline) = item.deadline() {
         out.bytes.push(opcode::DEADLINE_MILLIS);
@@ -67,7 +82,7 @@ pub fn item(out: &mut Vec<u8>, item: Item, compression: Compression) -> Version 
     let code_at = out.bytes.len();
     out.bytes.push(0);
     out.string(item.key());
-    let (format, version) = value_of(&mut out, item);
+    let (format, version) = value::value_in(&mut out, item, version);
     out.bytes[code_at] = format as u8;
     version
 }

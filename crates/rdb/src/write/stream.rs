@@ -25,8 +25,8 @@ pub(crate) fn layout(stream: &Stream) -> (Format, Version) {
     }
 }
 
-pub(super) fn write(out: &mut Output, stream: &Stream) -> Format {
-    let (log, format) = (stream.log(), layout(stream).0);
+pub(super) fn write(out: &mut Output, stream: &Stream, format: Format) -> Format {
+    let log = stream.log();
     out.count(log.node_count());
     for (base, node) in log.packed_nodes() {
         out.string(&id_bytes(base));

@@ -5,7 +5,7 @@ use slotwise_store::hash::Hash;
 use slotwise_store::list::{List, Piece};
 use slotwise_store::set::Set;
 use slotwise_store::sorted_set::{Direction, SortedSet};
-use slotwise_store::{Collection, Item, Value};
+use slotwise_store::{Collection, Item, UnixMillis, Value};
 
 use super::stream;
 use crate::format::container;
@@ -21,6 +21,31 @@ pub(crate) fn value_of(out: &mut Output, item: Item) -> (Format, Version) {
     }
     let value = item.value().expect("only a string lies in its entry");
     (write(out, value), Version::needed_by(value))
+}
+
+/// Like [`value_of`], for a file whose version may have been fitted to its reader.
+#[inline]
+pub(super) fn value_in(out: &mut Output, item: Item, version: Version) -> (Format, Version) {
+    match (item.value(), version) {
+        (Some(Value::Stream(value)), Version::BASE) => {
+            (stream::write(out, value, Format::Stream2), version)
+        }
+        (Some(Value::Hash(hash)), Version::VALKEY_9) if hash.next_deadline().is_some() => {
+            (valkey_timed_hash(out, hash), version)
+        }
+        _ => value_of(out, item),
+    }
+}
+
+fn valkey_timed_hash(out: &mut Output, hash: &Hash) -> Format {
+    out.count(hash.len());
+    for field in hash.iter() {
+        out.string(&field.name);
+        out.string(&field.value);
+        out.time(field.deadline.unwrap_or(UnixMillis(-1)));
+    }
+    // Valkey uses this code for it.
+    Format::DraftTimedHash
 }
 
 fn write(out: &mut Output, value: &Value) -> Format {
@@ -41,7 +66,7 @@ fn write(out: &mut Output, value: &Value) -> Format {
         Value::List(value) => list(out, value),
         Value::Set(value) => set(out, value),
         Value::SortedSet(value) => sorted_set(out, value),
-        Value::Stream(value) => stream::write(out, value),
+        Value::Stream(value) => stream::write(out, value, stream::layout(value).0),
     }
 }
 

@@ -19,7 +19,7 @@ pub(super) enum Kind {
     Normal,
     PubSub,
     Primary,
-    Replication,
+    Replica,
 }
 
 impl Kind {
@@ -28,7 +28,7 @@ impl Kind {
             b"normal" => Ok(Self::Normal),
             b"pubsub" => Ok(Self::PubSub),
             b"master" => Ok(Self::Primary),
-            b"replica" | b"slave" => Ok(Self::Replication),
+            b"replica" | b"slave" => Ok(Self::Replica),
             _ => Err(Error::concat(&[b"ERR Unknown client type '", name, b"'"])),
         }
     }
@@ -36,6 +36,9 @@ impl Kind {
     pub fn of(card: &Card) -> Self {
         if card.is_link_to_primary() {
             return Self::Primary;
+        }
+        if card.standing.is_replica() {
+            return Self::Replica;
         }
         if card.status.lock().is_subscribed() { Self::PubSub } else { Self::Normal }
     }
@@ -102,6 +105,7 @@ fn write_lines(
 fn flags(card: &Card, status: &Status, is_blocked: bool) -> String {
     let tracking = status.tracking;
     let letters = [
+        (card.standing.is_replica(), 'S'),
         (card.is_link_to_primary(), 'M'),
         (status.is_subscribed(), 'P'),
         (status.queued.is_some(), 'x'),
@@ -124,6 +128,8 @@ pub(crate) fn describe(card: &Card, status: Status, shared: &Shared) -> String {
     let (labels, now) = (card.labels.lock(), shared.system.now());
     let Status { caller, buffered_input, transaction_bytes, unsent_output, subscriptions, .. } =
         status;
+    let in_stream =
+        if card.standing.is_replica() { shared.held_for_replica(card.handle.id) } else { 0 };
     let fields: [(&str, &dyn ToString); _] = [
         ("id", &card.handle.id.0),
         ("addr", &card.peer.address),
@@ -147,8 +153,8 @@ pub(crate) fn describe(card: &Card, status: Status, shared: &Shared) -> String {
         ("rbp", &0),
         ("obl", &0),
         ("oll", &u8::from(unsent_output > 0)),
-        ("omem", &unsent_output),
-        ("omem-shared", &0),
+        ("omem", &(unsent_output + in_stream)),
+        ("omem-shared", &in_stream),
         ("omem-unshared", &unsent_output),
         ("tot-mem", &status.memory()),
         ("events", &if unsent_output > 0 { "rw" } else { "r" }),

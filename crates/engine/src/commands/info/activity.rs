@@ -16,7 +16,7 @@ pub(super) fn stats(exec: &Exec<'_>, report: &mut Report) {
     let on_shards = |count: fn(&ShardStats) -> u64| {
         exec.bench.keys.shards().map(|shard| count(&shard.stats)).sum::<u64>()
     };
-    let [commands, input, output] = shared.rates();
+    let [commands, input, output, from_primary, to_replicas] = shared.rates();
     report.field("total_connections_received", shared.total(|core| &core.connections));
     report.field("total_commands_processed", shared.total_commands());
     report.field("instantaneous_ops_per_sec", commands.round());
@@ -25,6 +25,15 @@ pub(super) fn stats(exec: &Exec<'_>, report: &mut Report) {
     report.field("instantaneous_input_kbps", format_args!("{:.2}", input / 1024.0));
     report.field("instantaneous_output_kbps", format_args!("{:.2}", output / 1024.0));
     report.field("rejected_connections", shared.total(|core| &core.rejected_connections));
+    let counts = shared.primary.state.lock().counts;
+    report.field("total_net_repl_input_bytes", shared.total(|core| &core.replication_input_bytes));
+    report
+        .field("total_net_repl_output_bytes", shared.total(|core| &core.replication_output_bytes));
+    report.field("instantaneous_input_repl_kbps", format_args!("{:.2}", from_primary / 1024.0));
+    report.field("instantaneous_output_repl_kbps", format_args!("{:.2}", to_replicas / 1024.0));
+    report.field("sync_full", counts.full_syncs);
+    report.field("sync_partial_ok", counts.resumptions);
+    report.field("sync_partial_err", counts.refused_resumptions);
     report.field("expired_subkeys", on_shards(|shard| shard.expired_members));
     report.field("expired_subkeys_active", shared.total(|core| &core.upkeep_members));
     report.field("expired_keys", on_shards(|shard| shard.expired_keys));
@@ -65,7 +74,7 @@ pub(super) fn stats(exec: &Exec<'_>, report: &mut Report) {
     );
     report.field(
         "client_output_buffer_limit_disconnections",
-        shared.total(|core| &core.output_limit_disconnections),
+        shared.total(|core| &core.output_limit_disconnections) + counts.dropped_at_limit,
     );
     shared.denial_fields().for_each(|(name, total)| report.field(name, total));
     super::cores::loops(exec, report);

@@ -30,6 +30,9 @@ pub(super) fn server(exec: &Exec<'_>, report: &mut Report) {
     report.field("server_time_usec", micros);
     report.field("uptime_in_seconds", uptime);
     report.field("uptime_in_days", uptime / (24 * 60 * 60));
+    if let Some(millis) = shared.stops_within() {
+        report.field("shutdown_in_milliseconds", millis);
+    }
     report.field("executable", identity.executable.display());
     report.field("config_file", identity.settings_file.clone().unwrap_or_default().display());
     report.field("io_threads_active", u8::from(shared.map.shard_count() > 1));
@@ -53,7 +56,8 @@ fn listeners(settings: &Settings, report: &mut Report) {
 }
 
 fn statuses(exec: &Exec<'_>) -> Vec<Status> {
-    exec.core.shared.cards().iter().map(|card| *card.status.lock()).collect()
+    let cards = exec.core.shared.cards().into_iter();
+    cards.filter(|card| !card.standing.is_replica()).map(|card| *card.status.lock()).collect()
 }
 
 pub(super) fn clients(exec: &Exec<'_>, report: &mut Report) {
@@ -123,8 +127,10 @@ pub(super) fn memory(exec: &Exec<'_>, report: &mut Report) {
         report.field(format_args!("{name}_ratio"), format_args!("{:.2}", excess.ratio));
         report.field(format_args!("{name}_bytes"), excess.bytes);
     }
-    // All of `used_memory` counts towards `maxmemory`.
-    report.field("mem_not_counted_for_evict", 0);
+    report.field("mem_not_counted_for_evict", figures.for_replicas);
+    report.field("mem_replication_backlog", figures.backlog);
+    report.field("mem_total_replication_buffers", figures.backlog + figures.for_replicas);
+    report.field("mem_clients_slaves", figures.for_replicas);
     report.field("mem_clients_normal", statuses(exec).iter().map(Status::memory).sum::<usize>());
     report.field("mem_cluster_links", exec.core.shared.bus_figure(Bus::link_memory));
     report.field("mem_aof_buffer", super::persistence::aof_buffer_len(exec));
