@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use slotwise_store::Slot;
 
-use crate::node::label;
+use crate::node::{MAX_EPOCH, label};
 use crate::{Address, BUS_PORT_OFFSET, Epoch, Node, NodeFlags, NodeId, Opening, SlotSet, Topology};
 
 /// How much of a faulty word an error quotes.
@@ -86,7 +86,7 @@ impl Reader {
                 read_address(&mut node, address, self.bus_has_tls)?;
                 node.primary = (*primary != "-").then(|| id(primary)).transpose()?;
                 // A replica's line shows its primary's epoch.
-                let epoch = number(epoch, "an epoch")?;
+                let epoch = read_epoch(epoch)?;
                 node.epoch = if node.primary.is_some() { 0 } else { epoch };
                 slots.iter().try_for_each(|word| self.slots(&mut node, word))?;
                 self.add(node)
@@ -97,8 +97,8 @@ impl Reader {
 
     fn variable(&mut self, pair: &[&str]) -> Parsed<()> {
         match pair {
-            ["currentEpoch", value] => self.current_epoch = number(value, "an epoch")?,
-            ["lastVoteEpoch", value] => self.last_vote_epoch = number(value, "an epoch")?,
+            ["currentEpoch", value] => self.current_epoch = read_epoch(value)?,
+            ["lastVoteEpoch", value] => self.last_vote_epoch = read_epoch(value)?,
             ["predecessor", value] => self.predecessor = Some(id(value)?),
             [_, _] => {}
             _ => return Err("a variable has no value".into()),
@@ -219,6 +219,11 @@ fn id(word: &str) -> Parsed<NodeId> {
 fn slot(word: &str) -> Parsed<u16> {
     let slot = word.parse().ok().filter(|slot| usize::from(*slot) < Slot::COUNT);
     slot.ok_or_else(|| is_not(word, "a slot"))
+}
+
+fn read_epoch(word: &str) -> Parsed<Epoch> {
+    let epoch = word.parse().ok().filter(|epoch| *epoch <= MAX_EPOCH);
+    epoch.ok_or_else(|| is_not(word, "an epoch"))
 }
 
 fn number<T: FromStr>(word: &str, what: &str) -> Parsed<T> {

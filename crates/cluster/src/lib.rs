@@ -13,9 +13,11 @@ mod render;
 mod slot_set;
 mod topology;
 
-pub use bus::{Action, Bus, Failover, LinkId, Options, Refusal, Replication, Revision, SlotChange};
+pub use bus::{
+    Action, Bus, Failover, LinkId, Options, Published, Refusal, Replication, Revision, SlotChange,
+};
 pub use conf::ConfError;
-pub use node::{Address, Epoch, Node, NodeFlags, NodeId};
+pub use node::{Address, Epoch, MAX_LABEL_LEN, Node, NodeFlags, NodeId};
 pub use render::{EndpointKind, Viewer};
 pub use slot_set::SlotSet;
 pub use topology::{Opening, Topology};

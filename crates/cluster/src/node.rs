@@ -9,6 +9,8 @@ use crate::bus::Contact;
 
 /// Orders the claims to a slot, and the elections.
 pub type Epoch = u64;
+/// The greatest that is believed, which leaves room to count on.
+pub(crate) const MAX_EPOCH: Epoch = i64::MAX as Epoch;
 
 /// The name of a node or of a shard: forty lower-case letters and digits.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -108,7 +110,7 @@ impl Address {
 }
 
 /// The longest hostname or name of a node.
-pub(crate) const MAX_LABEL_LEN: usize = 255;
+pub const MAX_LABEL_LEN: usize = 255;
 
 /// An address or a name, or nothing if it could not stand as one field of nodes.conf.
 pub(crate) fn label(text: &[u8]) -> String {

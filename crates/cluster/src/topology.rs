@@ -98,6 +98,12 @@ impl Topology {
         self.primary_of(node).unwrap_or(node)
     }
 
+    /// The host and port that this node replicates, if it is a replica and they are known.
+    pub fn primary_to_follow(&self, over_tls: bool) -> Option<(Vec<u8>, u16)> {
+        let address = &self.primary_of(self.myself())?.address;
+        (!address.ip.is_empty()).then(|| (address.ip.clone().into(), address.client_port(over_tls)))
+    }
+
     pub fn owner(&self, slot: u16) -> Option<&Node> {
         self.voters().find(|node| node.slots.contains(slot))
     }

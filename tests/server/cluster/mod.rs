@@ -1,10 +1,14 @@
 //! Nodes of a cluster: membership, failover, and what they keep on disk.
 
+mod failover;
 mod membership;
+mod nodes_file;
 
 use slotwise_testkit::cluster::{Cluster, Node};
 
 use crate::PROGRAM;
+
+const QUICK_TO_FAIL: &[&str] = &["--cluster-node-timeout", "1500"];
 
 fn node(flags: &[&str]) -> Node {
     Node::start(PROGRAM, &[&["--shards", "2"], flags].concat())

@@ -75,12 +75,14 @@ pub enum Action {
     /// Send, and then call [`Bus::sent`].
     Send(LinkId, Bytes),
     Close(LinkId),
-    /// Give another node's message to the listeners here.
-    Deliver {
-        in_shard: bool,
-        channel: Bytes,
-        message: Bytes,
-    },
+}
+
+/// What a client of another node has published.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Published {
+    pub in_shard: bool,
+    pub channel: Bytes,
+    pub message: Bytes,
 }
 
 /// Counts the changes to what nodes.conf holds.
@@ -119,6 +121,7 @@ pub struct Bus {
     now: UnixMillis,
     rng: fastrand::Rng,
     actions: Vec<Action>,
+    heard: Vec<Published>,
     links: BTreeMap<LinkId, Link>,
     last_link: LinkId,
     traffic: Traffic,
@@ -159,6 +162,7 @@ impl Bus {
             now,
             rng,
             actions: Vec::new(),
+            heard: Vec::new(),
             links: BTreeMap::new(),
             last_link: LinkId::default(),
             traffic: Traffic::default(),
@@ -200,7 +204,10 @@ impl Bus {
     /// Comes before the other calls, whenever time has passed. Time must not run backwards.
     pub fn observe(&mut self, now: UnixMillis, replication: Replication) {
         (self.now, self.replication) = (now, replication);
-        self.topology.myself_mut().offset = replication.offset;
+        let myself = self.topology.myself_mut();
+        // Clients are told of a replica once it has an offset.
+        self.has_news |= myself.primary.is_some() && myself.offset == 0 && replication.offset > 0;
+        myself.offset = replication.offset;
     }
 
     /// How many milliseconds may pass between two calls of [`Self::tick`].
@@ -233,6 +240,11 @@ impl Bus {
 
     pub fn take_actions(&mut self) -> Vec<Action> {
         std::mem::take(&mut self.actions)
+    }
+
+    /// The messages for the listeners here. They need not wait for nodes.conf.
+    pub fn take_messages(&mut self) -> Vec<Published> {
+        std::mem::take(&mut self.heard)
     }
 
     pub fn has_actions(&self) -> bool {
@@ -328,7 +340,7 @@ impl Bus {
             Body::Heartbeat(..) => {}
             Body::Fail(node) => self.hear_of_failure(node),
             Body::Publish { in_shard, channel, message } => {
-                self.actions.push(Action::Deliver { in_shard, channel, message });
+                self.heard.push(Published { in_shard, channel, message });
             }
             Body::VoteRequest => self.consider_vote(link, &header),
             Body::Vote => self.count_vote(&header),

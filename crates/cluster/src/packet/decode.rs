@@ -1,13 +1,10 @@
 //! Reads packets, which may hold anything.
 
 use super::*;
-use crate::node::label;
+use crate::node::{MAX_EPOCH, label};
 
 /// Why a link's input makes no sense.
 pub type Malformed = &'static str;
-
-/// Leaves room to count on, and stays within the signed numbers that Redis reads from nodes.conf.
-const MAX_EPOCH: Epoch = i64::MAX as Epoch;
 
 /// The start of a packet, which is enough to judge its size.
 #[derive(Clone, Copy, Debug)]

@@ -86,7 +86,7 @@ fn extensions(gossip: &Gossip) -> Vec<(u16, Vec<u8>)> {
 }
 
 fn put_ip(out: &mut Vec<u8>, ip: &str) {
-    put_padded(out, &ip.as_bytes()[..ip.len().min(IP_LEN - 1)], IP_LEN);
+    put_padded(out, &ip.as_bytes()[..ip.len().min(MAX_IP_LEN)], IP_LEN);
 }
 
 fn put_padded(out: &mut Vec<u8>, bytes: &[u8], room: usize) {

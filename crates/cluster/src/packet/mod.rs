@@ -11,7 +11,8 @@ use crate::{Epoch, NodeFlags, NodeId, SlotSet};
 const SIGNATURE: &[u8; 4] = b"RCmb";
 const VERSION: u16 = 1;
 pub const HEADER_LEN: usize = 2256;
-const IP_LEN: usize = 46;
+pub const MAX_IP_LEN: usize = 45;
+const IP_LEN: usize = MAX_IP_LEN + 1;
 const RESERVED_LEN: usize = 30;
 const RUMOUR_LEN: usize = 104;
 /// An extension's length is a multiple of this, which is also the length of its own header.

@@ -162,6 +162,7 @@ impl World {
         bus.observe(UnixMillis(self.net.now), host.replication);
         crate::SPEAKER.set((self.net.now, index));
         let outcome = work(bus);
+        host.messages.extend(bus.take_messages().into_iter().map(|heard| heard.message));
         let myself = bus.topology().myself();
         if std::mem::replace(&mut host.was_replica, myself.primary.is_some()) && myself.is_voter() {
             let rival = self.winners.insert(myself.epoch, index);
@@ -208,7 +209,6 @@ impl World {
                     self.net.carry(index, far.process, after, Event::Closed(far.link));
                 }
             }
-            Action::Deliver { message, .. } => self.hosts[index].messages.push(message),
         }
     }
 

@@ -7,13 +7,13 @@ use std::ops::RangeInclusive;
 use slotwise_cluster::{BUS_PORT_OFFSET, Bus, Failover, NodeFlags, Refusal, SlotChange};
 use slotwise_commands::Keyword;
 use slotwise_commands::prelude::*;
-use slotwise_resp::parse_i64;
+use slotwise_resp::{Arguments, parse_i64};
 use slotwise_store::Slot;
 
 use super::DISABLED;
 use super::duties::slot;
 use crate::exec::Exec;
-use crate::registry::{Declaration, ExecFn, Handler, declare};
+use crate::registry::{Declaration, ExecFn, Handler, REGISTRY, declare};
 
 const fn admin(name: &'static str, arity: i32, handler: ExecFn) -> Declaration {
     declare(name, arity, Handler::Exclusive(handler)).flags(ADMIN | STALE | NO_ASYNC_LOADING)
@@ -259,9 +259,12 @@ fn reset(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<
         bus.reset(is_hard);
         Ok(())
     })?;
-    // A replica's copy goes with its role.
+    // A replica's copy goes with its role. FLUSHALL gives the reply.
     if has_keys {
-        Slot::all().for_each(|slot| exec.drop_slot(slot));
+        let flush = REGISTRY.find(b"flushall").expect("it is declared");
+        let words: Arguments = [&b"FLUSHALL"[..], b"ASYNC"].into_iter().collect();
+        exec.run(flush, words.all(), reply, false);
+        return Ok(());
     }
     reply.ok();
     Ok(())

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use slotwise_cluster::{Bus, Node, NodeId, Opening, SlotSet};
+use slotwise_cluster::{Bus, Node, NodeFlags, NodeId, Opening, SlotSet};
 use slotwise_config::Settings;
 use slotwise_store::Slot;
 
@@ -14,6 +14,9 @@ use crate::slots::{Endpoint, NodeRef, View};
 #[derive(Clone, PartialEq)]
 pub(super) struct Duties {
     pub view: View,
+    is_replica: bool,
+    /// Its host and port, unless they are not known just now.
+    primary: Option<(Vec<u8>, u16)>,
     pauses_writes: bool,
 }
 
@@ -45,7 +48,12 @@ impl Duties {
         }
         view.primary = topology.primary_of(topology.myself()).map(|it| refer(&mut view, it.id));
         view.is_up = topology.is_up;
-        Self { view, pauses_writes: bus.pauses_writes() }
+        Self {
+            view,
+            is_replica: topology.myself().is(NodeFlags::REPLICA),
+            primary: topology.primary_to_follow(settings.tls_replication),
+            pauses_writes: bus.pauses_writes(),
+        }
     }
 }
 
@@ -61,7 +69,6 @@ impl State {
             return false;
         }
         self.revision = self.bus.revision();
-        self.is_paused &= pauses_writes;
         let duties = Duties::of(&self.bus, &self.settings);
         std::mem::replace(&mut self.duties, duties) != self.duties
     }
@@ -74,11 +81,25 @@ impl Exec<'_> {
             state.refresh_duties();
             state.duties.clone()
         });
-        if duties.view.primary.is_none() {
+        if let Some((host, port)) = &duties.primary {
+            self.follow(host, *port, None);
+        } else if !duties.is_replica {
+            self.promote();
             self.drop_lost_slots(&duties.view);
         }
+        self.pause_for_failover(duties.pauses_writes);
         self.core.shared.publish_view(duties.view);
         self.adopt_view();
+    }
+
+    /// The stream's offset stands still for as long as the pause lasts.
+    fn pause_for_failover(&mut self, pauses: bool) {
+        let shared = self.core.shared.clone();
+        if shared.with_state(|state| state.holds_writers) != pauses {
+            self.settle_journal();
+            shared.with_state(|it| shared.restrictions.hold_writers(&mut it.holds_writers, pauses));
+            shared.stir();
+        }
     }
 
     /// The keys of a slot that another node has won are stale.

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use bytes::Bytes;
+use slotwise_cluster::Published;
 use slotwise_commands::prelude::*;
 use slotwise_store::ShardId;
 
@@ -30,7 +31,7 @@ static DELIVER: Entry =
 
 impl Shared {
     /// Gives another node's message to the listeners here.
-    pub fn deliver_from_bus(&self, in_shard: bool, channel: Bytes, message: Bytes) {
+    pub(super) fn deliver_from_bus(&self, Published { in_shard, channel, message }: Published) {
         let kind = if in_shard { Kind::ShardChannel } else { Kind::Channel };
         let mut inbox = self.member().inbox.lock();
         inbox.bytes += MESSAGE_OVERHEAD + channel.len() + message.len();

@@ -15,6 +15,7 @@ use std::sync::Arc;
 use duties::Duties;
 use messages::Inbox;
 pub use options::bus_port;
+pub(crate) use options::check_announcements;
 use parking_lot::Mutex;
 pub(crate) use report::{is_enabled, mode};
 use slotwise_cluster::{Action, Bus, Replication, Revision, Topology};
@@ -24,6 +25,7 @@ use slotwise_store::UnixMillis;
 
 use crate::Shared;
 use crate::registry::{Declaration, Handler};
+use crate::restrictions::Restriction;
 
 pub(crate) const FAMILY: Family<Handler> =
     Family { group: Group::CLUSTER, commands: &[&[CLUSTER], admin::COMMANDS, report::COMMANDS] };
@@ -51,6 +53,8 @@ pub struct BusWork {
 pub(crate) struct Membership {
     state: Mutex<State>,
     host: Box<dyn BusHost>,
+    /// Where the bus listens, whatever becomes of the settings.
+    port: u16,
     /// Whether the last save failed. It is held while one is under way, and taken before `state`.
     save_failed: Mutex<bool>,
     inbox: Mutex<Inbox>,
@@ -65,32 +69,42 @@ struct State {
     duties: Duties,
     revision: Revision,
     /// Whether the pause that the bus wants has taken effect.
-    is_paused: bool,
+    holds_writers: bool,
     has_loaded: bool,
 }
 
 impl Shared {
     /// Makes this server a node: the one that was `saved` in nodes.conf, or a new one.
-    pub fn join_cluster(&self, saved: Option<Topology>, seed: u64, host: Box<dyn BusHost>) {
+    pub fn join_cluster(
+        &self,
+        saved: Option<Topology>,
+        seed: u64,
+        host: Box<dyn BusHost>,
+    ) -> std::result::Result<(), String> {
         let (settings, now) = (self.settings(), self.system.now());
-        let bus = Bus::new(options::of(&settings), saved, seed, now);
+        check_announcements(&settings)
+            .map_err(|(name, reason)| format!("bad `{name}`: {reason}"))?;
+        let port = bus_port(&settings).unwrap_or_default();
+        let bus = Bus::new(options::of(&settings, port), saved, seed, now);
         log::info!("This is cluster node {}", bus.topology().my_id);
         let state = State {
             duties: Duties::of(&bus, &settings),
             revision: bus.revision(),
             bus,
             settings,
-            is_paused: false,
+            holds_writers: false,
             has_loaded: false,
         };
         self.change_policy(|policy| policy.view = Some(Arc::new(state.duties.view.clone())));
         self.membership.get_or_init(|| Membership {
             state: Mutex::new(state),
             host,
+            port,
             save_failed: Mutex::new(false),
             inbox: Mutex::default(),
             clock_offset: now.0 - self.steady_millis(),
         });
+        Ok(())
     }
 
     fn steady_millis(&self) -> i64 {
@@ -105,6 +119,7 @@ impl Shared {
     pub fn with_bus<T>(&self, work: impl FnOnce(&mut Bus) -> T) -> T {
         self.with_state(|state| {
             let outcome = work(&mut state.bus);
+            state.bus.take_messages().into_iter().for_each(|heard| self.deliver_from_bus(heard));
             if state.refresh_duties() {
                 self.decree(|exec| exec.do_duties());
             }
@@ -120,23 +135,35 @@ impl Shared {
         let member = self.member();
         let mut state = member.state.lock();
         let now = UnixMillis(member.clock_offset + self.steady_millis());
-        let replication = Replication { is_paused: state.is_paused, ..self.replication() };
+        let replication = Replication { is_paused: state.holds_writers, ..self.replication() };
         state.bus.observe(now, replication);
         let settings = self.settings();
         if !Arc::ptr_eq(&settings, &state.settings) {
-            state.bus.configure(options::of(&settings));
-            state.settings = settings;
+            let options = options::of(&settings, member.port);
+            if options != *state.bus.options() {
+                state.bus.configure(options);
+            }
+            // The duties depend on settings too.
+            (state.settings, state.revision) = (settings, Revision::default());
         }
-        let before = state.revision;
         let outcome = work(&mut state);
-        if state.bus.has_actions() || state.bus.revision() != before {
+        if state.bus.has_actions() || state.bus.is_unsaved() {
             member.host.wake();
         }
         outcome
     }
 
     fn replication(&self) -> Replication {
-        Replication::default()
+        let link = self.link_status();
+        let is_replica = self.restrictions.has(Restriction::Replica);
+        // A full sync that has begun leaves no copy until it ends.
+        let has_copy = link.changed_at.is_some() && self.stream_point().is_some();
+        let in_step_at = link.down_since().unwrap_or(link.last_contact);
+        Replication {
+            offset: if has_copy || !is_replica { self.stream_offset() } else { 0 },
+            data_age: has_copy.then(|| self.system.now().since(in_step_at)),
+            is_paused: false,
+        }
     }
 
     pub fn take_bus_work(&self) -> BusWork {

@@ -1,7 +1,8 @@
 //! The settings, as the bus wants them.
 
-use slotwise_cluster::{Address, BUS_PORT_OFFSET, EndpointKind, Options};
-use slotwise_config::{EndpointType, Settings};
+use slotwise_cluster::packet::MAX_IP_LEN;
+use slotwise_cluster::{Address, BUS_PORT_OFFSET, EndpointKind, MAX_LABEL_LEN, Options};
+use slotwise_config::{ClusterMode, EndpointType, Settings};
 
 /// A century. Any longer means the same, and could overflow.
 const MAX_NODE_TIMEOUT: u64 = 100 * 365 * 24 * 60 * 60 * 1000;
@@ -15,7 +16,32 @@ pub fn bus_port(settings: &Settings) -> Option<u16> {
     }
 }
 
-pub(super) fn of(settings: &Settings) -> Options {
+/// Refuses what a node could not announce: it goes into every other node's nodes.conf.
+pub(crate) fn check_announcements(settings: &Settings) -> Result<(), (&'static str, String)> {
+    let holds_only = |text: &Option<Vec<u8>>, most: usize, marks: &[u8]| {
+        let fits = |byte: &u8| byte.is_ascii_alphanumeric() || marks.contains(byte);
+        text.as_ref().is_none_or(|text| text.len() <= most && text.iter().all(fits))
+    };
+    let rules: [(_, _, _, &[u8]); 3] = [
+        ("cluster-announce-ip", &settings.cluster_announce_ip, MAX_IP_LEN, b"-._:%"),
+        ("cluster-announce-hostname", &settings.cluster_announce_hostname, MAX_LABEL_LEN, b"-."),
+        (
+            "cluster-announce-human-nodename",
+            &settings.cluster_announce_human_nodename,
+            MAX_LABEL_LEN,
+            b"-._/",
+        ),
+    ];
+    let is_node = settings.cluster_enabled == ClusterMode::Yes;
+    let mut broken =
+        rules.into_iter().filter(|(_, text, most, marks)| !holds_only(text, *most, marks));
+    broken.next().filter(|_| is_node).map_or(Ok(()), |(name, _, most, marks)| {
+        let marks = marks.escape_ascii();
+        Err((name, format!("it can hold at most {most} letters, digits and any of '{marks}'")))
+    })
+}
+
+pub(super) fn of(settings: &Settings, bus_port: u16) -> Options {
     let text = |text: &Option<Vec<u8>>| {
         String::from_utf8_lossy(text.as_deref().unwrap_or_default()).into_owned()
     };
@@ -28,10 +54,7 @@ pub(super) fn of(settings: &Settings) -> Options {
             ip: text(&settings.cluster_announce_ip),
             port: announced(settings.cluster_announce_port, settings.port),
             tls_port: announced(settings.cluster_announce_tls_port, settings.tls_port),
-            bus_port: announced(
-                settings.cluster_announce_bus_port,
-                bus_port(settings).unwrap_or(0),
-            ),
+            bus_port: announced(settings.cluster_announce_bus_port, bus_port),
         },
         hostname: text(&settings.cluster_announce_hostname),
         name: text(&settings.cluster_announce_human_nodename),

@@ -58,9 +58,6 @@ impl Links {
                 let open = self.open.borrow_mut().remove(&link);
                 open.inspect(|link| link.task.cancel());
             }
-            Action::Deliver { in_shard, channel, message } => {
-                self.shared.deliver_from_bus(in_shard, channel, message);
-            }
         }
     }
 

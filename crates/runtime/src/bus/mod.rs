@@ -18,10 +18,12 @@ use slotwise_cluster::{BUS_PORT_OFFSET, Topology};
 use slotwise_config::{ClusterMode, Settings};
 use slotwise_engine::{BusHost, Shared, bus_port};
 
-use crate::StartError;
 use crate::control::Control;
 use crate::wire::{self, Port};
+use crate::{StartError, descriptors};
 
+/// How many more open files than clients a node asks for. It does with fewer if it must.
+const BUS_DESCRIPTORS: usize = 10_000;
 /// How long saving rests after it has failed.
 const SAVE_REST: Duration = Duration::from_millis(100);
 
@@ -54,6 +56,12 @@ impl Node {
         if settings.cluster_enabled != ClusterMode::Yes {
             return Ok(None);
         }
+        if settings.replicaof.is_some() {
+            return Err(
+                "`replicaof` is not allowed in cluster mode; remove it, and use CLUSTER REPLICATE"
+                    .into(),
+            );
+        }
         let (name, port) = match settings.tls_cluster {
             true => ("tls-port", settings.tls_port),
             false => ("port", settings.port),
@@ -68,13 +76,17 @@ impl Node {
              lower it, or set `cluster-port`"
         ))?;
         let (file, saved) = NodesFile::open(&settings.cluster_config_file, settings.tls_cluster)?;
+        descriptors::make_room_for(settings.maxclients + BUS_DESCRIPTORS, 0);
+        // It loads its data as a replica, so that it can go on from there.
+        settings.replicaof =
+            saved.as_ref().and_then(|saved| saved.primary_to_follow(settings.tls_replication));
         Ok(Some(Self { file, saved, ports: wire::listen(settings, port, "cluster-port")? }))
     }
 
     /// The bus runs for as long as what this returns is kept.
     pub fn start(self, shared: &Arc<Shared>) -> Result<Control, StartError> {
         let (Self { file, saved, ports }, (bell, rings)) = (self, flume::bounded(1));
-        shared.join_cluster(saved, fastrand::u64(..), Box::new(Host { file, bell }));
+        shared.join_cluster(saved, fastrand::u64(..), Box::new(Host { file, bell }))?;
         shared.save_nodes(true).map_err(|error| {
             format!("cannot write `cluster-config-file`: {error}; check its directory")
         })?;
