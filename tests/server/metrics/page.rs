@@ -31,6 +31,8 @@ fn the_page_counts_what_clients_did_and_not_the_scrapes() {
             ("redis_slowlog_length", 2),
             ("redis_rdb_last_bgsave_status", 1),
             (r#"redis_commands_total{cmd="set"}"#, 31),
+            (r#"redis_commands_latencies_usec_bucket{cmd="get",le="+Inf"}"#, 40),
+            (r#"redis_latency_percentiles_usec_count{cmd="set"}"#, 31),
             (r#"redis_commands_failed_calls_total{cmd="lpush"}"#, 1),
             (r#"redis_commands_rejected_calls_total{cmd="get"}"#, 1),
             (r#"redis_errors_total{err="WRONGTYPE"}"#, 1),
@@ -41,6 +43,12 @@ fn the_page_counts_what_clients_did_and_not_the_scrapes() {
         ] {
             assert_eq!(value(&page, series), f64::from(expected), "{series}");
         }
+        let on_shards = |name: &str| -> f64 {
+            let series = |shard| format!("slotwise_shard_{name}{{shard=\"{shard}\"}}");
+            (0..shards.parse().unwrap()).map(|shard: usize| value(&page, &series(shard))).sum()
+        };
+        assert_eq!(on_shards("keys"), 31.0);
+        assert!(on_shards("commands_total") >= 72.0 && on_shards("busy_seconds_total") > 0.0);
         let commands = "redis_commands_processed_total";
         assert_eq!(value(&watched.scrape(), commands), value(&page, commands));
         assert_eq!(

@@ -11,7 +11,7 @@ use crate::Shared;
 const MAX_SPIKES: usize = 160;
 
 #[derive(Clone, Copy)]
-pub(super) struct Spike {
+pub(crate) struct Spike {
     pub unix_seconds: i64,
     pub millis: u64,
 }
@@ -54,6 +54,12 @@ impl Shared {
         if duration >= Duration::from_millis(1) {
             self.note_spike(event, duration.as_millis() as u64);
         }
+    }
+
+    /// Each event with its latest spike.
+    pub(crate) fn latest_spikes(&self) -> Vec<(&'static str, Spike)> {
+        let events = self.latency_events.0.lock();
+        events.iter().filter_map(|(name, history)| Some((*name, *history.spikes.back()?))).collect()
     }
 
     #[cold]

@@ -2,6 +2,7 @@
 //! the two cannot disagree. The page is made from it away from the serving cores.
 
 mod info;
+mod latency;
 mod names;
 mod page;
 mod readiness;

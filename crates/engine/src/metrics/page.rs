@@ -7,6 +7,7 @@ use std::fmt::Write;
 pub(super) enum Kind {
     Counter,
     Gauge,
+    Histogram,
     Summary,
     Untyped,
 }

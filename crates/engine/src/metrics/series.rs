@@ -1,6 +1,9 @@
 //! Turns a reading into the page, with redis_exporter's names and labels.
 
+use slotwise_store::UnixMillis;
+
 use super::info::{Info, number};
+use super::latency::Latencies;
 use super::names::{Metric, metric_of, shard_metric};
 use super::page::{Kind, Page};
 use crate::commands::info_text;
@@ -22,7 +25,10 @@ fn new_page(is_up: bool) -> Page {
 
 /// The state of the server at one instant.
 pub struct Reading {
+    /// With the fields of CLUSTER INFO after its own.
     info: String,
+    latencies: Latencies,
+    started_at: UnixMillis,
     databases: usize,
     slowlog_length: usize,
     /// The id of the slow log's latest entry, and its microseconds.
@@ -31,10 +37,16 @@ pub struct Reading {
 
 impl Reading {
     pub(super) fn take(exec: &Exec<'_>) -> Self {
-        let info = info_text(exec, |_| true);
-        let slowlog = exec.core.shared.slowlog.lock();
+        let (shared, mut info) = (&exec.core.shared, info_text(exec, |_| true));
+        if shared.membership.get().is_some() {
+            info += &shared.with_bus(|bus| bus.info_text());
+        }
+        let latencies = Latencies::of(shared);
+        let slowlog = shared.slowlog.lock();
         Self {
             info,
+            latencies,
+            started_at: shared.started_at,
             databases: exec.core.policy.settings.databases,
             slowlog_length: slowlog.commands.len(),
             last_slow: slowlog.commands.front().map_or((0, 0), |slow| (slow.id, slow.micros)),
@@ -48,14 +60,16 @@ impl Reading {
             add(&mut page, info);
         }
         databases(&mut page, info, self.databases);
+        self.latencies.add_to(&mut page, info);
         self.beyond_info(&mut page);
         page.into_text()
     }
 
-    /// What the exporter asks other commands for.
+    /// What the exporter works out, or asks other commands for.
     fn beyond_info(&self, page: &mut Page) {
         let (id, micros) = self.last_slow;
         for (name, help, value) in [
+            ("redis_start_time_seconds", "When it started.", (self.started_at.0 / 1000) as f64),
             ("redis_slowlog_length", "Entries in the slow log.", self.slowlog_length as f64),
             ("redis_slowlog_last_id", "The id of the slow log's latest entry.", id as f64),
             (
@@ -98,9 +112,6 @@ fn instance(page: &mut Page, info: Info<'_>) {
     let labelled = |label| (label, info.get(label).unwrap_or_default());
     page.gauge("redis_instance_info", "What the server is.", &labels.map(labelled), 1.0);
     page.gauge("slotwise_build_info", "The release.", &[labelled("slotwise_version")], 1.0);
-    let get = |field| info.get(field).and_then(number).unwrap_or(0.0);
-    let started = (get("server_time_usec") / 1e6).floor() - get("uptime_in_seconds");
-    page.gauge("redis_start_time_seconds", "When the server started.", &[], started);
 }
 
 fn commands(page: &mut Page, info: Info<'_>) {
