@@ -23,6 +23,7 @@ impl Shared {
         let handle =
             ClientHandle { connection: NO_CONNECTION, id: roster.last_id, ..Default::default() };
         let card = Arc::new(Card::new(handle, peer, self.system.now()));
+        card.labels.lock().user = Some(b"(superuser)"[..].into());
         roster.cards.insert(handle.id, card.clone());
         card
     }

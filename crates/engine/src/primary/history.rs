@@ -151,7 +151,10 @@ impl Shared {
 impl Exec<'_> {
     /// Where the data is in the history, if that is known. The command holds all shards.
     pub fn stream_point(&mut self) -> Option<StreamPoint> {
-        let is_settled = self.core.shared.primary.mode() != Mode::Off && self.settle_journal();
+        // A primary's bytes join the history only once their whole round has run.
+        let is_settled = self.core.shared.primary.mode() != Mode::Off
+            && !self.bench.keys.is_replaying()
+            && self.settle_journal();
         self.core.shared.stream_point().filter(|_| is_settled)
     }
 }

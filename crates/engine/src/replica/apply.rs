@@ -10,6 +10,7 @@ use slotwise_replication::link::Batch;
 use slotwise_store::{ShardId, UnixMillis};
 
 use crate::client::{Caller, ClientHandle};
+use crate::diagnosis::UserData;
 use crate::journal::{Failure, Replaying};
 use crate::message::Body;
 use crate::restrictions::{HOLD_MILLIS, Restriction};
@@ -30,6 +31,8 @@ pub(super) struct Inbox {
     batches: VecDeque<(Batch, bool)>,
     /// The weight of those, and of the batches whose rounds are in flight.
     unapplied: usize,
+    /// Whether the link's task waits for a round to end.
+    pub is_watched: bool,
 }
 
 fn weight(batch: &Batch) -> usize {
@@ -78,7 +81,7 @@ pub(super) struct Failures {
 impl Shared {
     fn note_failure(&self, Failure { name, message, .. }: Failure) {
         let (settings, second) = (self.settings(), self.system.now().0 / 1000);
-        let what = format!("{}: {}", name.escape_debug(), message.replace(char::is_control, " "));
+        let (name, message) = (name.escape_debug(), message.replace(char::is_control, " "));
         let stops = match settings.propagation_error_behavior {
             "panic" => true,
             "panic-on-replicas" => settings.replica_read_only,
@@ -90,13 +93,14 @@ impl Shared {
             failures.logged = (second, logged + 1);
             log::warn!(
                 "== CRITICAL == A command from the primary has failed, so this replica's data may \
-                 differ from the primary's until the next full sync: {what}"
+                 differ from the primary's until the next full sync: {name}: {}",
+                UserData(&message)
             );
         }
         assert!(!stops, "stopping, as propagation-error-behavior says");
         failures.count += 1;
         failures.since_full_sync += 1;
-        failures.latest = Some(what);
+        failures.latest = Some(format!("{name}: {message}"));
     }
 }
 
@@ -145,7 +149,13 @@ impl Core {
         let (shared, weight) = (self.shared.clone(), weight(&batch));
         let report = move |failures: Vec<Failure>| {
             failures.into_iter().for_each(|failure| shared.note_failure(failure));
-            shared.tell_link(|state| state.inbox.unapplied -= weight);
+            let mut state = shared.following.state.lock();
+            state.inbox.unapplied -= weight;
+            let is_watched = std::mem::take(&mut state.inbox.is_watched);
+            drop(state);
+            if is_watched {
+                shared.tell_link(|_| {});
+            }
             if holds_gate {
                 shared.open_gate();
             }

@@ -13,7 +13,7 @@ use slotwise_replication::link::{Batch, Greeting, Progress};
 use slotwise_replication::{ReplicationId, StreamPoint};
 use slotwise_store::UnixMillis;
 
-use super::apply::needs_gate;
+use super::apply::{Inbox, needs_gate};
 use super::{LinkState, LinkStatus, State};
 use crate::exec::Exec;
 use crate::journal::Position;
@@ -124,7 +124,7 @@ impl Upstream {
 
     /// What to tell the primary, once all that an earlier connection brought is applied.
     pub async fn greeting(&self) -> Greeting {
-        self.shared.until(|state| state.inbox.is_drained().then_some(())).await;
+        self.applied_until(Inbox::is_drained).await;
         *self.durability.lock() = Durability::default();
         // Behind the gate, the history has all that was written before the role changed.
         let offer = self.ask(|exec| exec.core.shared.stream_point()).await;
@@ -221,13 +221,23 @@ impl Upstream {
         self.shared.following.state.lock().inbox.has_room()
     }
 
+    /// Waits for a `test` that only the end of a round can make true.
+    async fn applied_until(&self, test: impl Fn(&Inbox) -> bool) {
+        let look = |state: &mut State| {
+            let holds = test(&state.inbox);
+            state.inbox.is_watched |= !holds;
+            holds.then_some(())
+        };
+        self.shared.until(look).await;
+    }
+
     pub async fn room(&self) {
-        self.shared.until(|state| state.inbox.has_room().then_some(())).await;
+        self.applied_until(Inbox::has_room).await;
     }
 
     /// Waits until the offset that has been applied is another.
     pub async fn applied_more(&self, than: u64) {
-        self.shared.until(|_| (self.shared.stream_offset() != than).then_some(())).await;
+        self.applied_until(|_| self.shared.stream_offset() != than).await;
     }
 
     pub fn progress(&self) -> Progress {

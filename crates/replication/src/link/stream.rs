@@ -111,6 +111,8 @@ impl Stream {
             }
         } else if is(0, b"REPLCONF") {
             self.wants_acknowledgement |= is(1, b"GETACK");
+        } else if is(0, b"CLUSTER") && is(1, b"SETSLOT") {
+            // Valkey's note of a migration. The cluster bus brings its outcome.
         } else {
             let is_joined = commands.len() > self.boundary.commands;
             commands.push(Command { request, db: *db, is_joined });

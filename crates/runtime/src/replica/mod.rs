@@ -36,7 +36,12 @@ async fn follow(upstream: &Upstream) {
             Ok(connection) => connection.run().await,
             Err(failure) => failure,
         };
-        let (status, cause) = (upstream.status(), failure.to_string());
+        let is_garbage = matches!(failure.downcast_ref(), Some(Fault::Garbage(_)));
+        let cause = match is_garbage && upstream.settings().hide_user_data_from_log {
+            true => Fault::Garbage("*redacted*".into()).to_string(),
+            false => failure.to_string(),
+        };
+        let status = upstream.status();
         upstream.set_state(LinkState::Connect);
         upstream.abandon_replacing().await;
         // A primary that stays away would fill the log.
@@ -49,7 +54,7 @@ async fn follow(upstream: &Upstream) {
         if let Some(since) = status.changed_at.filter(|_| status.is_up()) {
             uptime = Duration::from_millis(upstream.now().since(since).max(0) as u64);
             // The backlog would only bring the same garbage again.
-            may_resume = !matches!(failure.downcast_ref(), Some(Fault::Garbage(_)));
+            may_resume = !is_garbage;
         }
         glommio::timer::sleep(retry.rest_after(uptime)).await;
     }

@@ -187,6 +187,13 @@ impl Hash {
         table.any_lapsed() && table.remove(name, true)
     }
 
+    /// Makes the fields that have lapsed ordinary ones again.
+    pub(crate) fn revive(&mut self) {
+        if let Form::Table(table) = &mut self.0 {
+            table.revive();
+        }
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = Field<'_>> + Clone {
         let (packed, table) = match &self.0 {
             Form::Packed(packed) => (Some(packed.iter()), None),

@@ -179,6 +179,10 @@ impl FieldTable {
         self.has_lapsed(self.next_deadline())
     }
 
+    pub(super) fn revive(&mut self) {
+        self.horizon = UnixMillis::default();
+    }
+
     pub(super) fn expire(&mut self, now: UnixMillis, limit: usize, gone: &mut dyn FnMut(&[u8])) {
         self.horizon = now;
         for _ in 0..limit {

@@ -224,12 +224,21 @@ impl Keyspace {
             db.entries.set_usage(handle, self.usage.used(db.entries.get(handle).usage()));
         }
         let entry = db.entries.get(handle);
-        if entry.is_timed() && entry.due().is_some_and(|due| due < self.horizon) {
+        if !entry.is_timed() {
+            return place;
+        }
+        if entry.due().is_some_and(|due| due < self.horizon) {
             if self.hides_expired && !is_for_change {
                 let is_hidden = Item(entry).is_expired(self.horizon);
                 return Place { handle: place.handle.filter(|_| !is_hidden), ..place };
             }
             return self.expire(key, place, MEMBERS_EXPIRED_PER_LOOKUP).0;
+        }
+        // Fields may have lapsed while this was a primary. Now another says when they go.
+        if self.horizon == BEFORE_ALL_DEADLINES
+            && let Some(Value::Hash(hash)) = db.entries.value_mut(handle)
+        {
+            hash.revive();
         }
         place
     }
