@@ -9,6 +9,8 @@ use crate::syntax::{Parsed, WRONG_COUNT};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct UserLine {
     pub rules: Vec<Vec<u8>>,
+    /// For CONFIG REWRITE: other words that give the same user, so that a line of them can stay.
+    pub equivalent: Option<Vec<Vec<u8>>>,
     /// The file and line, for errors.
     pub place: String,
     /// Whether it stands in an included file, which CONFIG REWRITE leaves alone.
@@ -56,7 +58,8 @@ impl Settings {
         let (name, rules) = words.split_first().ok_or(WRONG_COUNT)?;
         let line = self.ledger.users.entry(name.clone()).or_default();
         let has_included = line.has_included || is_included;
-        *line = UserLine { rules: rules.to_vec(), place, is_included, has_included };
+        *line =
+            UserLine { rules: rules.to_vec(), equivalent: None, place, is_included, has_included };
         Ok(())
     }
 

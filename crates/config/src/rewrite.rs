@@ -90,7 +90,7 @@ impl<'a> Draft<'a> {
             let is_overridden = Some(*index) < self.last_include
                 && missing.get(name).is_some_and(|user| user.has_included);
             match if is_overridden { None } else { missing.remove(name) } {
-                Some(user) if user.rules == rules => {}
+                Some(user) if user.rules == rules || user.equivalent.as_deref() == Some(rules) => {}
                 Some(user) => self.lines[*index] = line(name, &user.rules).into_bytes().into(),
                 None => self.lines[*index] = Cow::default(),
             }

@@ -149,3 +149,18 @@ fn no_password_reaches_the_slow_log_the_acl_log_or_the_log() {
         "{shown}"
     );
 }
+
+#[test]
+fn a_password_from_a_flag_is_rewritten_as_its_hash() {
+    let home = Home::new();
+    let file = home.path().join("a.conf");
+    fs::write(&file, "").unwrap();
+    // The second start has the user from both the file and the flag.
+    for _ in 0..2 {
+        let server = Server::start(PROGRAM, &[file.to_str().unwrap(), "--user ann on >secret"]);
+        server.as_ref().unwrap().client().ok("CONFIG REWRITE");
+        let text = fs::read_to_string(&file).unwrap();
+        assert!(text.contains("user ann on sanitize-payload \"#2bb80d53"), "{text}");
+        assert!(!text.contains("secret"), "{text}");
+    }
+}

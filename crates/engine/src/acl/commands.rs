@@ -47,15 +47,16 @@ fn set_user(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Resu
     check_name(name).map_err(refusal)?;
     let old = policy.users.find(name).map(|(_, user)| user);
     let start = old.cloned().unwrap_or_else(|| User::new(name, &policy.settings));
-    let user = start.with_rules(args, &policy.settings).map_err(|BadRule { rule, fault }| {
-        let (lead, tail) = match fault {
-            Fault::Unmatched => {
-                ("ERR Unmatched parenthesis in acl selector starting at '", "'.".into())
-            }
-            _ => ("ERR Error in ACL SETUSER modifier '", format!("': {fault}")),
-        };
-        Error::concat(&[lead.as_bytes(), &rule, tail.as_bytes()])
-    })?;
+    let user =
+        start.with_rules(args, &policy.settings).map_err(|BadRule { rule, fault, .. }| {
+            let (lead, tail) = match fault {
+                Fault::Unmatched => {
+                    ("ERR Unmatched parenthesis in acl selector starting at '", "'.".into())
+                }
+                _ => ("ERR Error in ACL SETUSER modifier '", format!("': {fault}")),
+            };
+            Error::concat(&[lead.as_bytes(), &rule, tail.as_bytes()])
+        })?;
     let has_other_channels = old.is_some_and(|old| {
         old.all_selectors().map(|it| &it.channels).ne(user.all_selectors().map(|it| &it.channels))
     });

@@ -31,17 +31,19 @@ pub(super) fn define<'a>(
     settings: &Settings,
 ) -> Result<User, String> {
     check_name(name)?;
-    User::new(name, settings).with_rules(rules, settings).map_err(|BadRule { rule, fault }| match (
-        fault,
-        &rule[..],
-    ) {
+    User::new(name, settings).with_rules(rules, settings).map_err(explain)
+}
+
+fn explain(BadRule { rule, number, fault }: BadRule) -> String {
+    match (fault, &rule[..]) {
         (Fault::UnknownName, [b'+' | b'-', ..]) => {
             format!("Error in applying operation '{}': {fault}", quoted(&rule))
         }
         (Fault::BadHash, b"#") => "A comment needs a line of its own".into(),
         (Fault::Syntax, [b'"' | b'\'', ..]) => format!("{fault}: a rule can't be quoted"),
+        (Fault::Syntax | Fault::UnknownName, _) => format!("{fault}, in rule {number}"),
         _ => fault.to_string(),
-    })
+    }
 }
 
 /// Gives `None` for a blank line or a comment.
@@ -60,6 +62,13 @@ fn parse_line(line: &[u8], settings: &Settings) -> Result<Option<User>, String> 
     }
 }
 
+/// Points out what can't be seen in a faulty line, and comes with text from a page or a terminal.
+fn hint(line: &[u8]) -> String {
+    let is_hidden = |it: &char| *it == '\x1b' || (it.is_whitespace() && !it.is_ascii());
+    let hidden = String::from_utf8_lossy(line).chars().find(is_hidden).map(u32::from);
+    hidden.map(|it| format!("; the line has the hidden character U+{it:04X}")).unwrap_or_default()
+}
+
 /// The users that the file defines, by name, or what is wrong with each faulty line.
 fn parse(text: &[u8], path: &Path, settings: &Settings) -> Result<BTreeMap<Vec<u8>, User>, String> {
     let (mut users, mut errors) = (BTreeMap::new(), Vec::new());
@@ -72,7 +81,7 @@ fn parse(text: &[u8], path: &Path, settings: &Settings) -> Result<BTreeMap<Vec<u
                     quoted(&first.name)
                 )
             })),
-            Err(why) => errors.push(format!("{}:{number}{why}. ", path.display())),
+            Err(why) => errors.push(format!("{}:{number}{why}{}. ", path.display(), hint(line))),
         }
         if errors.len() == MAX_ERRORS {
             break;
@@ -105,6 +114,12 @@ impl Users {
             format!("Error loading ACLs, opening file '{}': {error}", path.display())
         })?;
         let mut defined = parse(&text, path, settings)?;
+        if !defined.contains_key(DEFAULT_NAME) && settings.requirepass.is_none() {
+            let path = path.display();
+            log::warn!(
+                "{path} has no default user, so that user may do anything, with no password"
+            );
+        }
         defined
             .entry(DEFAULT_NAME.into())
             .or_insert_with(|| User::unrestricted(DEFAULT_NAME, settings));

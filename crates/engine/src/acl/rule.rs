@@ -56,6 +56,8 @@ impl fmt::Display for Fault {
 pub(super) struct BadRule {
     /// It may hold a password, so only the client that sent it may see it.
     pub rule: Vec<u8>,
+    /// Its place among the rules, counting from 1.
+    pub number: usize,
     pub fault: Fault,
 }
 
@@ -67,7 +69,8 @@ pub(super) fn group<'a>(
     while let Some(first) = words.next() {
         let mut rule = Cow::Borrowed(first);
         while first.starts_with(b"(") && !rule.ends_with(b")") {
-            let unmatched = || BadRule { rule: first.into(), fault: Fault::Unmatched };
+            let unmatched =
+                || BadRule { rule: first.into(), number: rules.len() + 1, fault: Fault::Unmatched };
             rule.to_mut().extend(b" ".iter().chain(words.next().ok_or_else(unmatched)?));
         }
         rules.push(rule);

@@ -92,7 +92,12 @@ impl Users {
                 None => (name == DEFAULT_NAME).then(|| User::unrestricted(name, settings)),
             };
             let line = match configured.is_some_and(|configured| configured.describe() == rules) {
-                true => given.cloned(),
+                // Its words may hold a password, so they are never copied from a flag to the file.
+                true => given.map(|it| UserLine {
+                    rules,
+                    equivalent: Some(it.rules.clone()),
+                    ..it.clone()
+                }),
                 false => Some(replacement(given, rules)),
             };
             lines.extend(line.map(|line| (name.to_vec(), line)));

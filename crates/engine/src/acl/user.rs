@@ -69,8 +69,12 @@ impl User {
         words: impl IntoIterator<Item = &'a [u8]>,
         settings: &Settings,
     ) -> Result<Self, BadRule> {
-        for rule in rule::group(words)? {
-            self.apply(&rule, settings).map_err(|fault| BadRule { rule: rule.into(), fault })?;
+        for (rule, number) in rule::group(words)?.into_iter().zip(1..) {
+            self.apply(&rule, settings).map_err(|fault| BadRule {
+                rule: rule.into(),
+                number,
+                fault,
+            })?;
         }
         Ok(self)
     }

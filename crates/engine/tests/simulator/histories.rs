@@ -95,6 +95,11 @@ fn settings_and_pauses_change_at_one_point() {
 }
 
 #[test]
+fn rights_change_at_one_point() {
+    check_own(&["users"], 30);
+}
+
+#[test]
 fn messages_and_keyspace_events() {
     check_own(&["messages"], 40);
 }

@@ -36,3 +36,15 @@ fn debug_for_local_clients_is_not_for_others() {
         assert!(got.starts_with(reply), "{got}");
     }
 }
+
+#[test]
+fn protected_configs_for_local_clients_are_not_for_others() {
+    for (access, reply) in
+        [(Access::Local, "can't set protected config\r\n"), (Access::Yes, "+OK\r\n")]
+    {
+        let got = reply_to_remote("CONFIG SET dbfilename other.rdb\r\n", |settings| {
+            (settings.protected_mode, settings.enable_protected_configs) = (false, access);
+        });
+        assert!(got.ends_with(reply), "{got}");
+    }
+}
