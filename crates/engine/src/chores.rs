@@ -56,7 +56,7 @@ impl Core {
                 self.chores.in_flight = true;
                 self.run_errand(entry, Caller::default(), []);
             }
-            Err(later) => self.chores.due = later.min(following_due),
+            Err(later) => self.chores.due = later.min(following_due).min(self.resume_migrations()),
         }
     }
 

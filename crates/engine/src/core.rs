@@ -120,6 +120,7 @@ impl Core {
             Body::Next(round) => self.rounds.let_run(round),
             Body::Released(round) => self.assemble(round),
             Body::Deliver(deliveries) => deliveries.into_iter().for_each(|one| self.deliver(one)),
+            Body::Errand(errand) => self.errands.push(*errand),
             Body::Replay(replay) => self.plan_replay(replay.0, replay.1),
             Body::Hold(client) => self.hold(client),
             Body::Holding(connection) => self.holding(connection),
@@ -138,6 +139,7 @@ impl Core {
             Delivery::Withhold(client, withheld) => self.withhold(client, withheld),
             Delivery::Message { to, len, body, .. } => self.push_message(&to, len, &body),
             Delivery::Feed(feed) => self.show_feed(feed),
+            Delivery::ChannelGone(client, channel) => self.channel_gone(client, &channel),
             Delivery::Invalidate(client, what) => self.push_invalidation(client, what),
         }
     }

@@ -57,6 +57,7 @@ pub use metrics::{Reading, page_without_reading};
 pub use primary::{Chunks, Relay};
 pub use replica::{LinkState, LinkStatus, Upstream};
 pub use shared::Shared;
+pub use slots::{Fault, Receipt, Route, Shipment};
 pub use slotwise_script::STACK_SIZE;
 pub use snapshot::Snapshot;
 pub use system::{Identity, Io, Peer, SocketId, System, Usage};

@@ -10,6 +10,7 @@ use crate::client::{ClientHandle, Connection};
 use crate::diagnosis::Feed;
 use crate::journal::{Replay, Replaying};
 use crate::order::{Holder, Lane, Stamp};
+use crate::plan::Errand;
 use crate::pubsub::Listeners;
 use crate::round::{Batch, Part, RoundId};
 use crate::tracking::Invalidation;
@@ -43,6 +44,7 @@ pub(crate) enum Body {
     /// To the origin of a round that awaits the stage: all earlier rounds are in the journal.
     Next(RoundId),
     Deliver(Vec<Delivery>),
+    Errand(Box<Errand>),
     Replay(Box<(Replay, Replaying)>),
     /// Stop planning, and tell the holder's core when no round is in flight.
     Hold(Holder),
@@ -82,6 +84,8 @@ pub(crate) enum Delivery {
         body: Blob,
     },
     Invalidate(ClientHandle, Invalidation),
+    /// The slot of this shard channel has left the node.
+    ChannelGone(ClientHandle, Box<[u8]>),
     Feed(Feed),
 }
 
@@ -93,7 +97,9 @@ impl Delivery {
             Self::Unblocked(client, _) | Self::Overflow(client) | Self::Invalidate(client, _) => {
                 client.core
             }
-            Self::Withhold(client, _) | Self::SeeOff(client) => client.core,
+            Self::ChannelGone(client, _) | Self::Withhold(client, _) | Self::SeeOff(client) => {
+                client.core
+            }
             Self::Message { core, .. } | Self::Feed(Feed { core, .. }) => *core,
         }
     }

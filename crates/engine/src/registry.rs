@@ -77,6 +77,13 @@ impl Entry {
         Self { declaration, group, index: None, words: 1, only_key: None, subcommands: Vec::new() }
     }
 
+    /// An errand that stands in for a client's request, and is given all of its words.
+    pub(crate) const fn nameless(declaration: Declaration) -> Self {
+        let mut entry = Self::errand(declaration);
+        entry.words = 0;
+        entry
+    }
+
     fn new(declaration: Declaration, family: Group, index: usize) -> Self {
         let only_key = match (declaration.key_specs, declaration.route) {
             (

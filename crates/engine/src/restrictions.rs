@@ -40,6 +40,8 @@ pub(crate) enum Restriction {
     FewReplicas = 1 << 5,
     /// FAILOVER needs the stream to stand still, so not even a read deletes an expired key.
     FailingOver = 1 << 6,
+    /// MIGRATE has keys on their way.
+    Migrating = 1 << 7,
 }
 
 /// The bits from this one up count the shards on which a database is full.

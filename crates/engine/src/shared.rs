@@ -8,7 +8,7 @@ use crossbeam_utils::CachePadded;
 use parking_lot::{Mutex, RwLock};
 use slotwise_config::Settings;
 use slotwise_script::Catalog;
-use slotwise_store::{ShardId, SlotMap, UnixMillis};
+use slotwise_store::{Shard, ShardId, SlotMap, UnixMillis};
 
 use crate::acl::{DenialLog, Users};
 use crate::blocking::BlockedClients;
@@ -31,7 +31,7 @@ use crate::replica::Following;
 use crate::restrictions::Restrictions;
 use crate::saving::Saving;
 use crate::scripting::{self, BusyScripts};
-use crate::slots::{Slots, View};
+use crate::slots::{Metrics, Slots, View};
 use crate::slowlog::SlowLog;
 use crate::snapshot::Snapshots;
 use crate::stats::Stats;
@@ -105,7 +105,8 @@ pub(crate) struct Roster {
 impl Shared {
     /// The state of a server with so many shards, at least one.
     pub fn new(settings: Settings, shards: usize, system: Arc<dyn System>) -> Arc<Self> {
-        let map = SlotMap::new(shards);
+        let map = SlotMap::for_mode(shards, settings.cluster_enabled);
+        let weighs_slots = Metrics::of(&settings).memory;
         let catalog = scripting::new_catalog(&settings);
         hide_user_data(settings.hide_user_data_from_log);
         let policy = Policy {
@@ -139,7 +140,10 @@ impl Shared {
             catalog,
             sequencer: Mutex::new(Sequencer::new(map)).into(),
             stage: CachePadded::default(),
-            docks: map.shards().map(|shard| Dock::new(shard).into()).collect(),
+            docks: map
+                .shards()
+                .map(|shard| Dock::new(Shard::of(shard, map, weighs_slots)).into())
+                .collect(),
             eviction: Eviction::new(shards).into(),
             clients: CachePadded::default(),
             blocked: CachePadded::default(),

@@ -8,6 +8,7 @@ use slotwise_config::Settings;
 use slotwise_resp::Reply;
 use slotwise_store::{Garbage, MAX_PAGE_BYTES, ShardId, UnixMillis};
 
+use crate::slots::{Fault, Receipt, Shipment};
 use crate::{Chunks, Core, Message, Snapshot};
 
 /// The process, as all cores see it.
@@ -65,6 +66,16 @@ pub trait System: Send + Sync {
     /// Has the snapshot written in the background, to replace the file at `path` in one step, and
     /// then ends it.
     fn write_snapshot(&self, snapshot: Snapshot, path: PathBuf, settings: &Settings);
+
+    /// Has MIGRATE's requests taken to another server in the background, and then reports.
+    fn ship(&self, shipment: Shipment) {
+        (shipment.report)(Receipt { replies: Vec::new(), fault: Some(Fault::Writing) });
+    }
+
+    /// How many idle connections are kept for that.
+    fn kept_shipping_connections(&self) -> usize {
+        0
+    }
 
     /// Replaces a file in one step, for ACL SAVE.
     fn replace_file(&self, _path: &Path, _text: &[u8]) -> io::Result<()> {

@@ -20,6 +20,7 @@ mod read_back;
 mod replica;
 mod ring;
 mod service;
+mod shipping;
 mod snapshot_file;
 mod sockets;
 mod start;

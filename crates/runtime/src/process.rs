@@ -10,7 +10,7 @@ use std::time::{Duration, Instant, SystemTime};
 use crossbeam_utils::CachePadded;
 
 use slotwise_config::Settings;
-use slotwise_engine::{Chunks, Identity, Message, Snapshot, System, Usage};
+use slotwise_engine::{Chunks, Identity, Message, Shipment, Snapshot, System, Usage};
 use slotwise_store::{Garbage, ShardId};
 
 use crate::control::Control;
@@ -108,6 +108,14 @@ impl System for Process {
 
     fn find_directory(&self, path: &Path) -> Result<PathBuf, String> {
         path.canonicalize().map_err(|error| error.to_string())
+    }
+
+    fn ship(&self, shipment: Shipment) {
+        self.control.spawn(|| crate::shipping::ship(shipment));
+    }
+
+    fn kept_shipping_connections(&self) -> usize {
+        crate::shipping::kept_connections()
     }
 
     fn open(&self, path: &Path) -> io::Result<Box<dyn Read>> {

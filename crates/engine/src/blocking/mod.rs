@@ -30,7 +30,7 @@ pub(crate) struct Waiter {
     pub caller: Caller,
     /// Absent if the client was killed before it began to wait.
     card: Option<Arc<Card>>,
-    entry: &'static Entry,
+    pub entry: &'static Entry,
     /// The request to run again.
     argv: Arguments,
     pub block: Block,

@@ -16,6 +16,8 @@ use crate::exec::{Exec, Workbench};
 use crate::key_table::KeyTable;
 use crate::message::Delivery;
 use crate::registry::{Entry, Handler, declare};
+use crate::restrictions::HOLD_MILLIS;
+use crate::slots::is_migrate;
 
 #[derive(Default)]
 pub(crate) struct Queue {
@@ -164,6 +166,10 @@ impl Exec<'_> {
             // The key went away by expiry, which borrows nothing for waiters.
             return self.deliver(Delivery::Retry(waiter, UnixMillis(0)));
         }
+        if self.core.would_disturb_migration(waiter.entry, argv) {
+            let soon = self.bench.keys.now().plus(HOLD_MILLIS);
+            return self.deliver(Delivery::Retry(waiter, soon));
+        }
         let (shared, mut reply, mut again) = (self.core.shared.clone(), Reply::default(), None);
         self.act_for(waiter.caller, &mut reply);
         let earlier = self.deliveries.len();
@@ -182,22 +188,37 @@ impl Exec<'_> {
         }
     }
 
-    /// Ends a client's wait with `error`, or else as a timeout does. All shards are held.
+    /// Ends a client's wait with `error`, or else as a timeout does. All shards are held. A command
+    /// that waits for work of its own cannot be broken off.
     pub fn unblock(&mut self, client: ClientId, error: Option<&str>) -> bool {
+        let waiter = self.core.shared.blocked.waiters.lock().get(&client).cloned();
+        let Some(waiter) = waiter.filter(|waiter| !is_migrate(waiter.entry)) else { return false };
+        self.end_wait(client, |reply| match error {
+            Some(error) => Err(Error::text(error)),
+            None => {
+                waiter.write_timeout(reply);
+                Ok(())
+            }
+        })
+    }
+
+    /// Ends a client's wait with what `answer` writes, or its error. The shards of its keys are held.
+    pub fn end_wait(
+        &mut self,
+        client: ClientId,
+        answer: impl FnOnce(&mut Reply) -> Result<()>,
+    ) -> bool {
         let blocked = &self.core.shared.blocked;
         let waiter = blocked.waiters.lock().get(&client).cloned();
         let Some(waiter) = waiter.filter(|waiter| blocked.settle(waiter, || true)) else {
             return false;
         };
         let mut reply = Reply::new(waiter.caller.protocol);
-        match error {
-            None => waiter.write_timeout(&mut reply),
-            Some(error) => {
-                let stats = self.core.stats();
-                stats.count_error(error.as_bytes());
-                stats.of(waiter.entry).inspect(|counters| counters.failed.add(1));
-                reply.error(error);
-            }
+        if let Err(Error::Reply(message)) = answer(&mut reply) {
+            let stats = self.core.stats();
+            stats.count_error(&message);
+            stats.of(waiter.entry).inspect(|counters| counters.failed.add(1));
+            reply.error(message);
         }
         self.release(&waiter, reply);
         true

@@ -26,6 +26,10 @@ pub(crate) struct Caller {
     pub notes_reads: bool,
     /// For a script or EXEC: whether memory was full when it was admitted.
     pub out_of_memory: bool,
+    /// ASKING, which holds for one command or transaction.
+    pub is_asking: bool,
+    /// READONLY.
+    pub reads_replica: bool,
 }
 
 #[derive(Default)]
@@ -80,7 +84,7 @@ impl Session {
     #[inline]
     pub fn command_done(&mut self, command: Option<&Entry>) {
         self.replies_skipped = self.replies_skipped.saturating_sub(1);
-        if self.tracking.is_some() && self.transaction.is_none() {
+        if (self.tracking.is_some() || self.caller.is_asking) && self.transaction.is_none() {
             self.unit_done(command);
         }
     }
@@ -89,6 +93,7 @@ impl Session {
     pub fn unit_done(&mut self, command: Option<&Entry>) {
         self.tracking.iter_mut().for_each(|tracking| tracking.command_done(command));
         self.caller.notes_reads = self.notes_reads();
+        self.caller.is_asking &= command.is_some_and(|command| command.name == "asking");
     }
 }
 

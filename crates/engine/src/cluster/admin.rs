@@ -136,7 +136,7 @@ fn forget(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result
 
 type Ranges = Vec<RangeInclusive<u16>>;
 
-fn slot_number(args: &mut Args<'_>) -> Result<u16> {
+pub(crate) fn slot_number(args: &mut Args<'_>) -> Result<u16> {
     Ok(args.integer_or(0..=Slot::COUNT as i64 - 1, "ERR Invalid or out of range slot")? as u16)
 }
 

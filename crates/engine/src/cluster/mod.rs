@@ -12,6 +12,7 @@ mod report;
 use std::io;
 use std::sync::Arc;
 
+pub(crate) use admin::slot_number;
 use duties::Duties;
 use messages::Inbox;
 pub use options::bus_port;
@@ -27,8 +28,10 @@ use crate::Shared;
 use crate::registry::{Declaration, Handler};
 use crate::restrictions::Restriction;
 
-pub(crate) const FAMILY: Family<Handler> =
-    Family { group: Group::CLUSTER, commands: &[&[CLUSTER], admin::COMMANDS, report::COMMANDS] };
+pub(crate) const FAMILY: Family<Handler> = Family {
+    group: Group::CLUSTER,
+    commands: &[&[CLUSTER], admin::COMMANDS, report::COMMANDS, crate::slots::COMMANDS],
+};
 
 const CLUSTER: Declaration =
     Declaration::container("cluster").docs("3.0.0", "", "Shows and changes the cluster.");

@@ -51,6 +51,9 @@ fn set(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()
         settings.dir = exec.core.shared.system.find_directory(&settings.dir).map_err(failure)?;
     }
     let has_new_password = settings.requirepass != old.requirepass;
+    crate::slots::Metrics::check_change(old, &settings).map_err(|reason| {
+        refusal(SetError::Failed { name: "cluster-slot-stats-enabled".into(), reason })
+    })?;
     if settings.appendonly != old.appendonly && exec.core.shared.is_loading() {
         let reason = "it can't be changed while the data is loading".into();
         return Err(refusal(SetError::Failed { name: "appendonly".into(), reason }));
@@ -82,6 +85,7 @@ fn reset_stats(exec: &mut Exec<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Resu
     exec.core.shared.stats.iter().for_each(|stats| stats.reset());
     exec.core.shared.reset_bus_statistics();
     exec.core.shared.eviction.reset_statistics();
+    exec.bench.observers.iter_mut().for_each(|shard| shard.slot_loads = Default::default());
     exec.core.shared.saving.status.lock().saves = 0;
     exec.core.shared.primary.state.lock().counts = Default::default();
     exec.bench.keys.shards_mut().for_each(|shard| shard.stats = ShardStats::default());

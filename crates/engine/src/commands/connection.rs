@@ -44,6 +44,9 @@ const SELECT: Declaration = declare("select", 2, Handler::Local(select))
 
 fn select(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
     let db = usize::try_from(args.integer_in(i32::MIN.into()..=i32::MAX.into())?).ok();
+    if db != Some(0) && local.core.policy.view.is_some() {
+        return Err(Error::new("ERR SELECT is not allowed in cluster mode"));
+    }
     let db = db.filter(|db| *db < local.settings().databases);
     local.caller.db = db.ok_or(Error::DB_OUT_OF_RANGE)?;
     reply.ok();

@@ -39,7 +39,7 @@ pub(crate) const FAMILIES: &[Family<Handler>] = &[
             server::COMMANDS,
             crate::hotkeys::COMMANDS,
             crate::diagnosis::COMMANDS,
-            crate::slots::COMMANDS,
+            &[crate::slots::MIGRATE],
             crate::replica::COMMANDS,
             crate::primary::COMMANDS,
             crate::acl::COMMANDS,

@@ -21,6 +21,7 @@ use crate::order::{Lane, Stamp};
 use crate::registry::{Entry, Handler};
 use crate::round::{Batch, Part, Task};
 use crate::shared::Policy;
+use crate::slots::Metrics;
 use crate::tracking::Broadcasts;
 use crate::{Core, Io};
 
@@ -84,6 +85,9 @@ impl Workbench {
         for task in tasks {
             let (argv, db) =
                 (batch.arguments.argv(task.argv.clone()), batch.callers[task.caller as usize].db);
+            if let (Some(placement), Some(index)) = (task.placement, task.entry.only_key) {
+                self.keys.expect(argv.at(index), placement.slot);
+            }
             let mut load =
                 |index| self.hashes.push((db, self.keys.prefetch_bucket(db, argv.at(index))));
             match (task.entry.only_key, task.entry.route) {
@@ -194,6 +198,10 @@ impl Exec<'_> {
             0 => REPLY_BUDGET,
             limit => limit,
         };
+        let is_clustered = self.core.shared.map.is_clustered();
+        let metrics = is_clustered
+            .then(|| Metrics::of(&self.bench.settings))
+            .filter(|it| it.count_commands());
         let survey = self.survey();
         for window in tasks.chunks(PREFETCH_TASKS) {
             if window[0].unit != unit {
@@ -216,6 +224,10 @@ impl Exec<'_> {
                 self.order = task.order;
                 Running::note_command(Some(task.entry));
                 let (argv, start) = (batch.arguments.argv(task.argv.clone()), reply.mark());
+                if task.placement.is_some_and(|at| !self.enter_slot(at, task.entry, argv, reply)) {
+                    ends.push(reply.mark());
+                    continue;
+                }
                 if let Some(block) = self.run(task.entry, argv, reply, task.can_block) {
                     self.block(task.entry, argv, *block);
                 }
@@ -229,6 +241,9 @@ impl Exec<'_> {
                 let nanos = clock.saturating_sub(started);
                 if let Some(survey) = &survey {
                     self.count_keys(survey, (task.entry, argv), nanos, reply.len_since(start));
+                }
+                if let Some(charged) = task.placement.map(|at| at.slot).zip(metrics) {
+                    self.count_in_slot(charged, (task.entry, argv), nanos, reply.len_since(start));
                 }
                 if task.is_piece() {
                     self.core.count_piece(task, nanos);

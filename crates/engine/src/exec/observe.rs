@@ -4,6 +4,7 @@ use slotwise_store::{Change, Event, KeyChange};
 
 use super::{Exec, Workbench};
 use crate::blocking::Waiters;
+use crate::slots::SlotLoads;
 use crate::tracking::Readers;
 use crate::transaction::Watches;
 
@@ -13,6 +14,7 @@ pub(crate) struct Observers {
     pub watches: Watches,
     pub waiters: Waiters,
     pub readers: Readers,
+    pub slot_loads: SlotLoads,
     pub tasks_since_upkeep: usize,
     /// The shard's share of the ledger.
     pub posted_bytes: usize,

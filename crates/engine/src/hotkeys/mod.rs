@@ -72,7 +72,7 @@ impl Survey {
 }
 
 /// The length of a request on the wire.
-fn encoded_len(argv: Argv<'_>) -> usize {
+pub(crate) fn encoded_len(argv: Argv<'_>) -> usize {
     let header = |number: usize| 4 + number.max(1).ilog10() as usize;
     header(argv.len()) + argv.iter().map(|word| header(word.len()) + word.len() + 2).sum::<usize>()
 }

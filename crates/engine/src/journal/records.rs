@@ -62,7 +62,7 @@ fn write_header(out: &mut Vec<u8>, kind: u8, len: usize) {
 }
 
 #[inline]
-pub(super) fn write_command<'a>(
+pub(crate) fn write_command<'a>(
     out: &mut Vec<u8>,
     len: usize,
     words: impl IntoIterator<Item = &'a [u8]>,

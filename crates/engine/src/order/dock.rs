@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use parking_lot::Mutex;
-use slotwise_store::{Shard, ShardId, UnixMillis};
+use slotwise_store::{Shard, UnixMillis};
 
 use super::Stamp;
 use crate::exec::Observers;
@@ -32,8 +32,8 @@ pub(crate) struct Dock {
 }
 
 impl Dock {
-    pub fn new(id: ShardId) -> Self {
-        let shard = Box::new(Shard::new(id));
+    pub fn new(shard: Shard) -> Self {
+        let shard = Box::new(shard);
         let lane = Lane { stamp: Stamp::default(), shard, observers: Box::default() };
         let berth = Mutex::new(Berth { lane: Some(lane), awaited: None });
         Self { berth, next_due: AtomicI64::new(UnixMillis::NEVER.0) }

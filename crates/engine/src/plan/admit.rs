@@ -44,8 +44,14 @@ impl Planner<'_> {
         if !self.core.gate.is_open() && !self.passes_closed_gate(entry) {
             return Err(Planned::NotYet);
         }
+        if self.core.policy.view.is_some() {
+            self.place(entry, request.clone())?;
+        }
         if self.core.shared.restrictions.any()
-            && !self.passes_restrictions(entry).map_err(|error| self.refuse(Some(entry), error))?
+            && (!self
+                .passes_restrictions(entry)
+                .map_err(|error| self.refuse(Some(entry), error))?
+                || self.waits_for_migration(entry, request.clone()))
         {
             return Err(Planned::NotYet);
         }

@@ -3,14 +3,15 @@
 
 use slotwise_commands::{Args, Result};
 use slotwise_resp::{Arguments, Reply};
-use slotwise_store::{Keyspace, UnixMillis};
+use slotwise_store::{Keyspace, ShardId, UnixMillis};
 
 use super::Planner;
-use crate::Core;
 use crate::client::{Caller, Connection};
 use crate::eviction::EVICT;
 use crate::exec::Exec;
+use crate::message::Body;
 use crate::registry::{Entry, Handler, declare};
+use crate::{Core, Shared};
 
 /// One turn of upkeep reclaims this many keys, plus one for each task since the last turn, so that
 /// it keeps up with any rate of writes; but never more than the maximum.
@@ -43,6 +44,29 @@ fn upkeep(exec: &mut Exec<'_>, _: &mut Args<'_>, _: &mut Reply) -> Result<()> {
     Ok(())
 }
 
+impl Errand {
+    fn new<'a>(
+        entry: &'static Entry,
+        caller: Caller,
+        arguments: impl IntoIterator<Item = &'a [u8]>,
+    ) -> Self {
+        Self { entry, caller, argv: [entry.name.as_bytes()].into_iter().chain(arguments).collect() }
+    }
+}
+
+impl Shared {
+    /// Has `core` plan an errand, after all that it has planned so far. Any thread may ask.
+    pub(crate) fn send_errand<'a>(
+        &self,
+        core: ShardId,
+        entry: &'static Entry,
+        caller: Caller,
+        arguments: impl IntoIterator<Item = &'a [u8]>,
+    ) {
+        self.send(core, Body::Errand(Box::new(Errand::new(entry, caller, arguments))));
+    }
+}
+
 impl Core {
     /// Asks for `entry` to be run with these arguments. Asked by a command, it runs before that
     /// command's reply is sent; else before any command that this core plans later.
@@ -52,8 +76,7 @@ impl Core {
         caller: Caller,
         arguments: impl IntoIterator<Item = &'a [u8]>,
     ) {
-        let argv = [entry.name.as_bytes()].into_iter().chain(arguments).collect();
-        self.errands.push(Errand { entry, caller, argv });
+        self.errands.push(Errand::new(entry, caller, arguments));
     }
 
     /// Plans the errands that no command asked for, as a run of their own.
@@ -102,6 +125,7 @@ impl Core {
 impl Planner<'_> {
     #[inline]
     pub fn add_errands(&mut self) {
+        self.round.placement = None;
         for Errand { entry, caller, argv } in std::mem::take(&mut self.core.errands) {
             let request = self.round.batch.arguments.extend(argv.all());
             self.route(entry, request, caller, false);

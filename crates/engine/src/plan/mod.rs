@@ -183,6 +183,7 @@ impl Planner<'_> {
             Ok(entry) => self.plan_command(entry, request.clone()),
             Err(planned) => planned,
         };
+        self.round.placement = None;
         let client = &mut self.core[self.connection];
         if planned == Planned::NotYet {
             client.held = Some(Box::new(self.round.batch.arguments.argv(request).into()));
@@ -201,7 +202,7 @@ impl Planner<'_> {
         }
         match entry.handler {
             Some(Handler::Data(_) | Handler::Ordered(_)) => {
-                let can_block = entry.flags.contains(Flags::BLOCKING);
+                let can_block = entry.flags.intersects(Flags::BLOCKING | Flags::MAY_WAIT);
                 let caller = self.session().caller;
                 self.route(entry, request, caller, can_block);
                 if !can_block {
@@ -213,6 +214,9 @@ impl Planner<'_> {
                 Planned::Last
             }
             Some(Handler::Settled(_)) if !self.round.run_is_empty() => Planned::NotYet,
+            Some(Handler::Local(_)) if self.is_slot_open() => {
+                self.plan_in_open_slot(entry, request, false)
+            }
             Some(Handler::Local(handler) | Handler::Settled(handler)) => {
                 self.run_here(entry, handler, request)
             }

@@ -67,6 +67,9 @@ impl Planner<'_> {
     ) {
         let map = self.core.shared.map;
         self.round.may_push |= entry.flags.contains(Flags::MAY_REPLICATE);
+        if let Some(placement) = self.round.placement {
+            return self.route_in_slot(placement, entry, request, caller, can_block);
+        }
         let shard = match entry.only_key {
             _ if map.shard_count() == 1 => self.core.id,
             Some(index) => {
@@ -157,7 +160,7 @@ impl Planner<'_> {
         true
     }
 
-    pub(super) fn add_loan(
+    pub fn add_loan(
         &mut self,
         entry: &'static Entry,
         request: ArgRange,
@@ -170,7 +173,7 @@ impl Planner<'_> {
     }
 
     #[inline]
-    fn add_whole(
+    pub fn add_whole(
         &mut self,
         source: Source,
         entry: &'static Entry,
@@ -195,6 +198,7 @@ impl Planner<'_> {
             callers.push(caller);
         }
         let (caller, order) = (callers.len() as u32 - 1, self.round.tasks);
-        Task { entry, request: argv.clone(), argv, caller, order, unit: self.unit, can_block }
+        let (unit, placement) = (self.unit, self.round.placement);
+        Task { entry, request: argv.clone(), argv, caller, order, unit, can_block, placement }
     }
 }

@@ -8,8 +8,9 @@ use slotwise_commands::prelude::*;
 
 use super::Kind;
 use crate::Core;
-use crate::client::Connection;
+use crate::client::{ClientHandle, Connection};
 use crate::exec::{Exec, Local};
+use crate::message::Delivery;
 use crate::registry::{Declaration, Entry, Handler, LocalFn, declare};
 
 const KINDS: [Kind; 3] = Kind::SUBSCRIBED;
@@ -51,7 +52,30 @@ fn change_table(exec: &mut Exec<'_>, args: &mut Args<'_>, _: &mut Reply) -> Resu
     Ok(())
 }
 
+impl Exec<'_> {
+    /// Unsubscribes everybody from the shard channels that `has_left` picks. All shards are held.
+    pub fn end_shard_channels(&mut self, has_left: impl Fn(&[u8]) -> bool) {
+        let mut audience = self.core.shared.audience.write();
+        let topics = &mut audience.topics[Kind::ShardChannel as usize];
+        for (name, topic) in topics.extract_if(.., |name, _| has_left(name)) {
+            let gone = |client: &ClientHandle| Delivery::ChannelGone(*client, name.clone());
+            self.deliveries.extend(topic.listeners().map(|client| (self.order, gone(client))));
+        }
+    }
+}
+
 impl Core {
+    pub(crate) fn channel_gone(&mut self, client: ClientHandle, name: &[u8]) {
+        let Some(connection) = self.connection_of(client) else { return };
+        let Some(subscriptions) = &mut self[connection].session.subscriptions else { return };
+        if subscriptions.0[Kind::ShardChannel as usize].remove(name) {
+            let count = subscriptions.count_with(Kind::ShardChannel);
+            confirm(self.output(connection), "sunsubscribe", Some(name), count);
+            // In case the slot is back, and the client has subscribed again meanwhile.
+            self.change_subscriptions(connection, Kind::ShardChannel, false, &[name]);
+        }
+    }
+
     fn change_subscriptions(
         &mut self,
         connection: Connection,
@@ -75,6 +99,13 @@ impl Core {
     }
 }
 
+fn confirm(reply: &mut Reply, command: &str, name: Option<&[u8]>, count: usize) {
+    reply.push(3);
+    reply.bulk(command);
+    reply.bulk_or_null(name);
+    reply.count(count);
+}
+
 /// Joins or leaves each of the topics, and confirms each. To leave none is to leave all.
 fn change(
     local: &mut Local<'_>,
@@ -84,12 +115,7 @@ fn change(
     reply: &mut Reply,
 ) -> Result<()> {
     let command = local.entry.name;
-    let mut confirm = |name: Option<&[u8]>, count: usize| {
-        reply.push(3);
-        reply.bulk(command);
-        reply.bulk_or_null(name);
-        reply.count(count);
-    };
+    let mut confirm = |name, count| confirm(reply, command, name, count);
     let subscriptions = local.session().subscriptions.get_or_insert_default();
     let all = args.peek().is_none().then(|| subscriptions.0[kind as usize].clone());
     let mut names: Vec<&[u8]> = args.collect();

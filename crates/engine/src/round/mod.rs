@@ -23,6 +23,7 @@ use crate::message::Delivery;
 use crate::order::{Lane, RoundNumber, ShardSet, Stamp};
 use crate::primary::Relay;
 use crate::registry::Entry;
+use crate::slots::Placement;
 
 /// A round with this many tasks takes no further client, so that its data stays in the cache.
 const FULL_ROUND: u32 = 1024;
@@ -61,6 +62,8 @@ pub(crate) struct Task {
     /// The `order` of the first task of its command or transaction.
     pub unit: u32,
     pub can_block: bool,
+    /// In cluster mode, the slot of its keys.
+    pub placement: Option<Placement>,
 }
 
 impl Task {
@@ -158,6 +161,8 @@ pub(crate) struct Round {
 
     touched: ShardSet,
     pub borrowed: ShardSet,
+    /// That of the request that is being planned.
+    pub placement: Option<Placement>,
     /// The slots in which a command may ready a key for a blocked client.
     pub written: Vec<Slot>,
     /// Whether it must pass the ordered stage.

@@ -1,5 +1,6 @@
 //! EVAL, EVALSHA, FCALL and their read-only forms.
 
+use slotwise_commands::Flags;
 use slotwise_commands::prelude::*;
 use slotwise_config::Settings;
 use slotwise_resp::parse_i64;
@@ -10,6 +11,7 @@ use super::reach::Fence;
 use super::{Kind, Scripts, error_of};
 use crate::exec::Exec;
 use crate::registry::{Declaration, Entry, ExecFn, Handler, REGISTRY, declare};
+use crate::slots::Confinement;
 
 /// What a command's first argument is.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,8 +65,18 @@ const fn command<const FORM: usize>(since: &'static str, summary: &'static str) 
         .docs(since, syntax, summary)
 }
 
-fn is_narrow(profile: Profile, settings: &Settings) -> bool {
-    !profile.stateful && (profile.keys_only || settings.lua_declared_keys_only)
+/// `given` is the request without its command's name.
+fn confinement(profile: Profile, given: Argv<'_>, settings: &Settings) -> Confinement {
+    let has_keys = || parse_i64(given.at(1)).is_some_and(|count| count > 0);
+    Confinement::of(settings, profile.flags, || given.get(2).filter(|_| has_keys()))
+}
+
+fn is_narrow(profile: Profile, given: Argv<'_>, settings: &Settings) -> bool {
+    let keeps_to_a_slot = || matches!(confinement(profile, given, settings), Confinement::To(_));
+    !profile.stateful
+        && (profile.keys_only
+            || settings.lua_declared_keys_only
+            || profile.keyed_calls_only && keeps_to_a_slot())
 }
 
 fn denies_oom(profile: Profile) -> bool {
@@ -95,12 +107,29 @@ impl Scripts {
         self.profile(entry, argv).flatten().is_some_and(denies_oom)
     }
 
+    /// Whether a request runs a script that nothing keeps from writing.
+    pub fn may_write(&self, entry: &Entry, argv: Argv<'_>) -> bool {
+        let is_harmless = |profile: Option<Profile>| {
+            profile
+                .and_then(|it| it.flags)
+                .is_some_and(|flags| flags.contains(ScriptFlags::NO_WRITES))
+        };
+        !entry.flags.contains(Flags::READONLY)
+            && self.profile(entry, argv).is_some_and(|it| !is_harmless(it))
+    }
+
+    /// Whether it also has a `#!` line, and so counts as a write before it runs.
+    pub fn declares_writes(&self, entry: &Entry, argv: Argv<'_>) -> bool {
+        self.may_write(entry, argv)
+            && self.profile(entry, argv).flatten().is_some_and(|it| it.flags.is_some())
+    }
+
     /// Whether a request runs a script that needs every shard. So does one that is missing, as an
     /// earlier command may yet bring it.
     #[inline]
     pub fn is_wide(&self, entry: &Entry, argv: Argv<'_>, settings: &Settings) -> bool {
         self.profile(entry, argv)
-            .is_some_and(|found| !found.is_some_and(|it| is_narrow(it, settings)))
+            .is_some_and(|found| !found.is_some_and(|it| is_narrow(it, argv.skip(1), settings)))
     }
 }
 
@@ -151,6 +180,11 @@ fn call(
 ) -> Result<()> {
     let (runnable, (keys, arguments)) = find(vm, form.callee, given)?;
     let (profile, settings) = (runnable.profile, &exec.core.policy.settings);
+    if exec.core.policy.view.is_some()
+        && profile.flags.is_some_and(|flags| flags.contains(ScriptFlags::NO_CLUSTER))
+    {
+        return Err(Error::new("ERR Can not run script on cluster, 'no-cluster' flag is set."));
+    }
     let declares_no_writes = profile.flags.map(|flags| flags.contains(ScriptFlags::NO_WRITES));
     if form.read_only && declares_no_writes == Some(false) {
         return Err(Error::new("ERR Can not execute a script with write flag using *_ro command."));
@@ -167,7 +201,7 @@ fn call(
              'maxmemory'",
         ));
     }
-    let (narrow, counters) = (is_narrow(profile, settings), &exec.core.stats().core);
+    let (narrow, counters) = (is_narrow(profile, given, settings), &exec.core.stats().core);
     if narrow { &counters.narrow_scripts } else { &counters.wide_scripts }.add(1);
     let job = Job {
         kind: if form.callee == Callee::Function { Kind::Function } else { Kind::Script },
@@ -177,6 +211,7 @@ fn call(
         read_only: form.read_only || declares_no_writes == Some(true),
         allows_stale: profile.flags.is_some_and(|flags| flags.contains(ScriptFlags::ALLOW_STALE)),
         out_of_memory: is_full && profile.flags.is_none(),
+        confinement: confinement(profile, given, settings),
         fence: (narrow || settings.lua_declared_keys_only).then(|| Fence::new(keys)),
     };
     let caller = exec.caller;

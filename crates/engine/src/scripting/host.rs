@@ -15,6 +15,7 @@ use crate::eviction::OUT_OF_MEMORY;
 use crate::exec::Exec;
 use crate::registry::{Entry, Registry};
 use crate::restrictions::DATABASE_FULL;
+use crate::slots::Confinement;
 
 const KILLED: &str = "Script killed by user with SCRIPT KILL...";
 
@@ -32,6 +33,7 @@ pub(super) struct Job<'a> {
     pub out_of_memory: bool,
     /// Absent if it may touch any key.
     pub fence: Option<Fence<'a>>,
+    pub confinement: Confinement,
 }
 
 pub(super) struct Run<'a, 'e> {
@@ -69,6 +71,7 @@ impl<'a, 'e> Run<'a, 'e> {
         if let Some(error) = self.exec.role_error_in_script(entry.flags, job.allows_stale) {
             return Err(error.into());
         }
+        self.exec.check_slot_in_script((entry, command), &mut job.confinement)?;
         if job.fence.as_mut().is_some_and(|fence| !fence.admits(entry, command)) {
             return Err("ERR Script attempted to access a key that it did not declare, \
                         and lua-declared-keys-only is set"

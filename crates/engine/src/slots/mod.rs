@@ -1,19 +1,32 @@
 //! Which node serves a key, and moving keys between nodes.
+//!
+//! Planning judges each request by the *view* of the cluster (`locate`). Only in a slot that is on
+//! the move does the answer depend on which keys exist, and that is decided on the slot's shard,
+//! just before the command runs (`open`).
 
-#![allow(dead_code, unused_imports, reason = "the bus is about to use it")]
-
-mod keys;
+mod commands;
+mod departure;
+mod locate;
+mod migrate;
+mod open;
+mod plan;
+mod script;
+mod stats;
 mod view;
 
+pub(crate) use commands::COMMANDS;
+pub(crate) use locate::{Placement, Refusal, Unit};
+use migrate::Migrations;
+pub use migrate::{Fault, Receipt, Route, Shipment};
+pub(crate) use migrate::{MIGRATE, is_migrate};
+pub(crate) use script::Confinement;
+pub(crate) use stats::{Metrics, SlotLoads};
 use view::LatestView;
 pub(crate) use view::{Endpoint, NodeRef, View};
-
-use crate::registry::Declaration;
-
-pub(crate) const COMMANDS: &[Declaration] = &[];
 
 /// What all cores share about slots, besides the view in the policy.
 #[derive(Default)]
 pub(crate) struct Slots {
     latest: LatestView,
+    migrations: Migrations,
 }

@@ -99,6 +99,19 @@ impl View {
     pub fn is_importing(&self, slot: Slot) -> bool {
         self.importing.contains(&slot)
     }
+
+    /// Whether this node serves the slot with nothing more to ask.
+    #[inline]
+    pub(super) fn is_settled_here(&self, slot: Slot) -> bool {
+        self.owners[slot.index()] == NodeRef::MYSELF
+            && self.is_up
+            && (self.migrating.is_empty() || !self.migrating.contains_key(&slot))
+    }
+
+    /// Whether this node or its primary serves the slot.
+    pub(super) fn is_of_my_shard(&self, slot: Slot) -> bool {
+        self.owners[slot.index()] == self.primary.unwrap_or(NodeRef::MYSELF)
+    }
 }
 
 /// The view that was published last, which planning may not have yet.
@@ -120,9 +133,11 @@ impl Exec<'_> {
     /// Makes planning go by the latest view at once. For decrees and `Exclusive` commands.
     pub fn adopt_view(&mut self) {
         let latest = self.core.shared.slots.latest.0.lock().clone();
-        let current = self.core.policy.view.as_ref();
-        if let Some(view) = latest.filter(|view| !current.is_some_and(|it| Arc::ptr_eq(it, view))) {
-            self.change_policy(|policy| policy.view = Some(view));
+        if let Some((old, new)) = self.core.policy.view.clone().zip(latest)
+            && !Arc::ptr_eq(&old, &new)
+        {
+            self.change_policy(|policy| policy.view = Some(new.clone()));
+            self.see_off(&old, &new);
         }
     }
 }

@@ -18,6 +18,7 @@ use crate::client::Connection;
 use crate::exec::{Exec, Local};
 use crate::plan::{Footprint, Planned, Planner};
 use crate::registry::{Declaration, Entry, Handler, declare};
+use crate::slots::Placement;
 
 pub(crate) const FAMILY: Family<Handler> =
     Family { group: Group::TRANSACTIONS, commands: &[&[MULTI, EXEC, DISCARD], watch::COMMANDS] };
@@ -43,6 +44,12 @@ impl Transaction {
         self.arguments.size() + size_of_val(&self.commands[..])
     }
 
+    pub fn push(&mut self, entry: &'static Entry, argv: Argv<'_>) {
+        if !self.is_doomed {
+            self.commands.push((entry, self.arguments.extend(argv)));
+        }
+    }
+
     pub fn doom(&mut self) {
         self.is_doomed = true;
     }
@@ -52,7 +59,7 @@ impl Transaction {
         self.commands.iter().map(|(entry, _)| entry.flags).collect()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = (&'static Entry, Argv<'_>)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&'static Entry, Argv<'_>)> + Clone {
         self.commands.iter().map(|(entry, queued)| (*entry, self.arguments.argv(queued.clone())))
     }
 
@@ -71,7 +78,7 @@ pub(crate) fn is_never_queued(entry: &Entry) -> bool {
 }
 
 impl Core {
-    fn discard_transaction(&mut self, connection: Connection) {
+    pub(crate) fn discard_transaction(&mut self, connection: Connection) {
         self.unwatch_all(connection);
         if let Some(transaction) = self[connection].session.transaction.take() {
             self.recycle(transaction);
@@ -106,10 +113,10 @@ impl Planner<'_> {
         if is_never_queued(entry) {
             return is_exec(entry).then(|| self.plan_exec(entry, request));
         }
-        if !transaction.is_doomed {
-            let queued = transaction.arguments.extend(self.round.batch.arguments.argv(request));
-            transaction.commands.push((entry, queued));
+        if self.round.placement.is_some_and(Placement::is_open) {
+            return Some(self.plan_in_open_slot(entry, request, true));
         }
+        transaction.push(entry, self.round.batch.arguments.argv(request));
         self.answer(|reply| reply.raw(b"+QUEUED\r\n"));
         Some(Planned::Done)
     }
@@ -123,10 +130,11 @@ impl Planner<'_> {
                 .all(|(entry, argv)| users.check(user, entry, argv).is_ok());
         // Monitors see a block's commands as EXEC runs them.
         let is_monitored = self.core.shared.is_monitored();
-        let session = self.session();
+        let (is_slot_open, session) = (self.is_slot_open(), self.session());
         let is_watching = !session.watched.is_empty();
         let plain = session.transaction.take_if(|transaction| {
             !is_watching
+                && !is_slot_open
                 && !is_monitored
                 && is_allowed
                 && !transaction.is_doomed
@@ -179,6 +187,17 @@ impl Planner<'_> {
         ]));
         self.core.discard_transaction(self.connection);
         self.add_errands();
+    }
+}
+
+impl Exec<'_> {
+    /// Drops the caller's transaction and watches, whose shards are held, instead of an EXEC.
+    pub fn abandon_transaction(&mut self) {
+        self.end_watches();
+        self.session().unit_done(None);
+        if let Some(transaction) = self.session().transaction.take() {
+            self.core.recycle(transaction);
+        }
     }
 }
 

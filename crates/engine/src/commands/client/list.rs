@@ -114,6 +114,7 @@ fn flags(card: &Card, status: &Status, is_blocked: bool) -> String {
         (tracking.is_some_and(|tracking| tracking.redirect_broken), 'R'),
         (tracking.is_some_and(|tracking| tracking.broadcast), 'B'),
         (card.peer.is_unix, 'U'),
+        (status.caller.reads_replica, 'r'),
         (card.no_evict.load(Relaxed), 'e'),
         (status.caller.no_touch, 'T'),
     ];

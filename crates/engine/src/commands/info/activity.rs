@@ -24,6 +24,7 @@ pub(super) fn stats(exec: &Exec<'_>, report: &mut Report) {
     report.field("total_net_output_bytes", shared.total(|core| &core.output_bytes));
     report.field("instantaneous_input_kbps", format_args!("{:.2}", input / 1024.0));
     report.field("instantaneous_output_kbps", format_args!("{:.2}", output / 1024.0));
+    report.field("migrate_cached_sockets", shared.system.kept_shipping_connections());
     report.field("rejected_connections", shared.total(|core| &core.rejected_connections));
     let counts = shared.primary.state.lock().counts;
     report.field("total_net_repl_input_bytes", shared.total(|core| &core.replication_input_bytes));
