@@ -54,8 +54,14 @@ pub trait System: Send + Sync {
     fn discard(&self, garbage: Garbage);
 
     /// Carries out the part of a CONFIG SET that concerns the process. An error gives the name of
-    /// the setting at fault and the reason, and means that nothing changed.
-    fn reconfigure(&self, old: &Settings, new: &Settings) -> Result<(), (&'static str, String)>;
+    /// the setting at fault and the reason, and means that nothing changed. `named` has the
+    /// settings that were given, whether or not their values are new.
+    fn reconfigure(
+        &self,
+        old: &Settings,
+        new: &Settings,
+        named: &[&'static str],
+    ) -> Result<(), (&'static str, String)>;
 
     /// Hears that the settings have changed, by CONFIG SET or with the server's role.
     fn adopt_settings(&self, _settings: &Settings) {}
@@ -175,6 +181,9 @@ pub struct Peer {
     pub is_unix: bool,
     /// Whether it comes from loopback or a Unix socket.
     pub is_local: bool,
+    pub is_tls: bool,
+    /// The user that its TLS certificate names, under `tls-auth-clients-user`.
+    pub certificate_user: Option<String>,
 }
 
 /// One core's sockets.

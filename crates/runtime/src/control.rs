@@ -19,6 +19,11 @@ pub(crate) struct Control(Sender<Task>);
 
 impl Control {
     pub fn start() -> Result<Self, StartError> {
+        Self::start_as("control")
+    }
+
+    /// Another executor of the kind, on a thread with this name.
+    pub fn start_as(name: &str) -> Result<Self, StartError> {
         let (sender, tasks) = flume::unbounded::<Task>();
         let (report, started) = flume::bounded(1);
         let run = move || {
@@ -33,8 +38,8 @@ impl Control {
                 });
             })
         };
-        let cannot = |error| format!("cannot start the control executor: {error}; check `ulimit`");
-        (thread::Builder::new().name("control".into()).spawn(move || drop(run())))
+        let cannot = |error| format!("cannot start the {name} executor: {error}; check `ulimit`");
+        (thread::Builder::new().name(name.into()).spawn(move || drop(run())))
             .map_err(|error| cannot(error.to_string()))?;
         started.recv().unwrap_or_else(|error| Err(error.to_string())).map_err(cannot)?;
         Ok(Self(sender))

@@ -24,6 +24,7 @@ mod shipping;
 mod snapshot_file;
 mod sockets;
 mod start;
+mod tls;
 pub mod wire;
 mod worker;
 

@@ -15,6 +15,7 @@ use slotwise_engine::Peer;
 use socket2::{Domain, SockAddr, Socket, TcpKeepalive, Type};
 
 use crate::StartError;
+use crate::tls::Greeted;
 
 /// The kernel frees the port of a killed server only once it has torn down that server's rings.
 const BIND_PATIENCE: Duration = Duration::from_millis(500);
@@ -58,7 +59,7 @@ pub(crate) fn listen(settings: &Settings) -> Result<Vec<Listener>, StartError> {
             )
         })?);
     }
-    if listeners.is_empty() {
+    if listeners.is_empty() && (settings.tls_port == 0 || settings.bind.is_empty()) {
         return Err(
             "there is nothing to listen on; give a --port and --bind, or a --unixsocket".into()
         );
@@ -158,7 +159,11 @@ pub(crate) fn tune(socket: &Socket, settings: &Settings) -> io::Result<()> {
 }
 
 /// Sets up an accepted socket, and says who is at its ends.
-pub(crate) fn prepare(socket: &Socket, settings: &Settings) -> io::Result<Peer> {
+pub(crate) fn prepare(
+    socket: &Socket,
+    tls: Option<&Greeted>,
+    settings: &Settings,
+) -> io::Result<Peer> {
     let local = socket.local_addr()?;
     let is_unix = local.is_unix();
     let remote = if is_unix { local.clone() } else { socket.peer_addr()? };
@@ -173,5 +178,8 @@ pub(crate) fn prepare(socket: &Socket, settings: &Settings) -> io::Result<Peer> 
         is_local: remote
             .as_socket()
             .is_none_or(|address| address.ip().to_canonical().is_loopback()),
+        is_tls: tls.is_some(),
+        certificate_user: (tls.filter(|_| settings.tls_auth_clients_user == "CN"))
+            .and_then(|tls| tls.session.peer_name()),
     })
 }

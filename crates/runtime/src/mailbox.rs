@@ -9,6 +9,8 @@ use rustix::event::{EventfdFlags, eventfd};
 use slotwise_engine::Message;
 use socket2::Socket;
 
+use crate::tls::Greeted;
+
 const AWAKE: u8 = 0;
 const ASLEEP: u8 = 1;
 const HAS_MAIL: u8 = 2;
@@ -17,8 +19,8 @@ pub(crate) enum Mail {
     Message(Message),
     /// Call this, to show that the core is not stuck.
     RollCall(Box<dyn FnOnce(()) + Send>),
-    /// A new connection to serve.
-    Accepted(Socket),
+    /// A new connection to serve, with its TLS if it has any.
+    Accepted(Socket, Option<Box<Greeted>>),
 }
 
 /// The channel has no bound of its own: each client has one round in flight, which bounds it.

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::sync::atomic::Ordering::Relaxed;
 use std::thread::Thread;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -12,11 +13,13 @@ use crossbeam_utils::CachePadded;
 use slotwise_config::Settings;
 use slotwise_engine::{Chunks, Identity, Message, Shipment, Snapshot, System, Usage};
 use slotwise_store::{Garbage, ShardId};
+use socket2::Socket;
 
 use crate::control::Control;
 use crate::lazy_free::LazyFree;
 use crate::mailbox::{Mail, Mailbox};
 use crate::service::{Service, cpu_time, crash};
+use crate::tls::{Door, Greeted};
 use crate::{allocator, cgroup, descriptors, facts, files, snapshot_file};
 
 pub(crate) struct Process {
@@ -25,11 +28,22 @@ pub(crate) struct Process {
     pub clock: quanta::Clock,
     pub lazy_free: LazyFree,
     pub control: Control,
+    pub door: Door,
     pub service: Service,
     /// The AOF's thread.
     pub keeper: OnceLock<Thread>,
     /// Closing it ends the main thread's wait for signals.
     pub signals: signal_hook::iterator::Handle,
+}
+
+impl Process {
+    /// Gives a new connection to the core that has the fewest.
+    pub fn assign(&self, socket: Socket, tls: Option<Box<Greeted>>) {
+        let emptiest = self.mailboxes.iter().min_by_key(|core| core.connections.load(Relaxed));
+        let mailbox = emptiest.expect("there is a core");
+        mailbox.connections.fetch_add(1, Relaxed);
+        mailbox.send(Mail::Accepted(socket, tls));
+    }
 }
 
 impl System for Process {
@@ -74,7 +88,13 @@ impl System for Process {
         self.lazy_free.discard(garbage);
     }
 
-    fn reconfigure(&self, old: &Settings, new: &Settings) -> Result<(), (&'static str, String)> {
+    fn reconfigure(
+        &self,
+        old: &Settings,
+        new: &Settings,
+        named: &[&'static str],
+    ) -> Result<(), (&'static str, String)> {
+        let tls = self.door.prepare(old, new, named, &self.control)?;
         self.service.check(old, new)?;
         if new.maxclients > old.maxclients {
             let fit = descriptors::make_room_for(new.maxclients, self.mailboxes.len());
@@ -87,6 +107,7 @@ impl System for Process {
         if new.dir != old.dir {
             std::env::set_current_dir(&new.dir).map_err(|error| ("dir", error.to_string()))?;
         }
+        self.door.apply(tls);
         Ok(())
     }
 

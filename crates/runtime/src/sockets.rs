@@ -9,6 +9,7 @@ use slotwise_resp::Reply;
 use socket2::Socket;
 
 use crate::ring::Ring;
+use crate::tls::{Greeted, Secured, SpareBuffers};
 
 /// A multishot read cannot be aimed at an argument's buffer, and is slow to stop. So after a long
 /// argument a socket is read one operation at a time, until this many have brought no other.
@@ -16,6 +17,7 @@ const SINGLE_READS: u8 = 8;
 
 struct Client {
     socket: Socket,
+    tls: Option<Box<Secured>>,
     /// `None` once the engine has closed it; it goes when its operations are over.
     connection: Option<Connection>,
     wants_input: bool,
@@ -37,8 +39,25 @@ impl Client {
         self.input_ended = true;
     }
 
+    /// Gives the engine the plain text of a TLS client's records.
+    fn decrypt(&mut self, records: &[u8], connection: Connection, core: &mut Core) {
+        let Some(tls) = self.tls.as_mut().filter(|_| !self.input_ended) else { return };
+        match tls.session.open(records, |plain| core.received(connection, plain)) {
+            Ok(false) => return,
+            Ok(true) => core.input_ended(connection),
+            Err(error) => {
+                log::debug!("Closing a TLS client: {error}");
+                core.broken(connection);
+            }
+        }
+        self.input_ended = true;
+    }
+
     fn start_reading(&mut self, number: usize, ring: &mut Ring, core: &mut Core) {
         self.receiving = true;
+        if self.tls.is_some() {
+            return ring.receive(number, &self.socket);
+        }
         if let Some(buffer) = self.connection.and_then(|connection| core.lend_buffer(connection)) {
             self.single_reads_left = SINGLE_READS;
             return ring.fill(number, &self.socket, buffer);
@@ -58,21 +77,31 @@ pub(crate) struct Sockets {
     unsettled: Vec<usize>,
     /// Those whose multishot read is to be stopped.
     interrupted: Vec<usize>,
+    spare_buffers: SpareBuffers,
 }
 
 impl Sockets {
-    pub fn add(&mut self, socket: Socket, peer: Peer, core: &mut Core) {
-        let connection = Some(core.connect(SocketId(self.clients.vacant_key()), peer));
+    pub fn add(&mut self, socket: Socket, tls: Option<Box<Greeted>>, peer: Peer, core: &mut Core) {
+        let connection = core.connect(SocketId(self.clients.vacant_key()), peer);
         let (input_ended, receiving, sending, single_reads_left) = Default::default();
-        let client = Client {
+        let mut client = Client {
             socket,
-            connection,
+            tls: None,
+            connection: Some(connection),
             wants_input: true,
             input_ended,
             receiving,
             sending,
             single_reads_left,
         };
+        if let Some(Greeted { session, input }) = tls.map(|greeted| *greeted) {
+            client.tls = Some(Box::new(Secured::new(session)));
+            if !input.is_empty() {
+                core.received(connection, &input);
+            }
+            // The end of the input may have come with the handshake too.
+            client.decrypt(&[], connection, core);
+        }
         self.unsettled.push(self.clients.insert(client));
     }
 
@@ -92,6 +121,7 @@ impl Sockets {
         let Some(connection) = client.connection else { return };
         match bytes {
             Ok([]) | Err(_) => return client.got_nothing(bytes.err(), connection, core),
+            Ok(bytes) if client.tls.is_some() => return client.decrypt(bytes, connection, core),
             Ok(bytes) => core.received(connection, bytes),
         }
         if core.is_in_long_argument(connection)
@@ -123,13 +153,25 @@ impl Sockets {
     pub fn sent(
         &mut self,
         number: usize,
-        bytes: io::Result<usize>,
-        finished: Option<Reply>,
+        mut bytes: io::Result<usize>,
+        mut finished: Option<Reply>,
+        ring: &mut Ring,
         core: &mut Core,
     ) {
         let client = &mut self.clients[number];
         client.sending = finished.is_none();
         let Some(connection) = client.connection else { return self.unsettled.push(number) };
+        if let Some(tls) = &mut client.tls {
+            // The engine counts plain text, so it hears only of whole slices.
+            let Some(records) = finished.take() else { return };
+            self.spare_buffers.give_back(records);
+            bytes = bytes.map(|_| tls.slice_sent());
+            match bytes.is_ok().then(|| tls.go_on(&mut self.spare_buffers)).flatten() {
+                Some(records) => ring.send(number, &client.socket, records),
+                None => finished = Some(tls.finish()),
+            }
+            client.sending = finished.is_none();
+        }
         match bytes {
             Ok(bytes) => core.sent(connection, bytes),
             Err(_) => core.broken(connection),
@@ -140,9 +182,13 @@ impl Sockets {
     }
 
     #[inline]
-    pub fn send(&mut self, SocketId(number): SocketId, output: Reply, ring: &mut Ring) {
-        self.clients[number].sending = true;
-        ring.send(number, &self.clients[number].socket, output);
+    pub fn send(&mut self, SocketId(number): SocketId, mut output: Reply, ring: &mut Ring) {
+        let client = &mut self.clients[number];
+        client.sending = true;
+        if let Some(tls) = &mut client.tls {
+            output = tls.begin(output, &mut self.spare_buffers);
+        }
+        ring.send(number, &client.socket, output);
     }
 
     pub fn set_reading(&mut self, SocketId(number): SocketId, reading: bool, ring: &mut Ring) {
@@ -160,6 +206,8 @@ impl Sockets {
         if client.sending {
             // This fails the send, however full the socket is.
             let _ = client.socket.shutdown(Shutdown::Both);
+        } else if let Some(tls) = &mut client.tls {
+            tls.session.say_goodbye(&client.socket);
         }
         self.set_reading(id, false, ring);
     }

@@ -60,12 +60,14 @@ fn run(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError> {
         clock: quanta::Clock::new(),
         lazy_free: LazyFree::start().map_err(cannot_start)?,
         control: Control::start()?,
+        door: Default::default(),
         keeper: Default::default(),
         signals: signals.handle(),
     });
     let shards = placements.len();
     let shared = Shared::new(settings, shards, process.clone());
     shared.control_access(access);
+    process.door.start(&process, &shared)?;
     let (aof, keeper) = Aof::start(shared.clone(), process.clone()).map_err(cannot_start)?;
     process.keeper.get_or_init(|| keeper);
     let is_from_aof = shared.settings().appendonly;
@@ -84,7 +86,8 @@ fn run(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError> {
     );
     notices.iter().for_each(|notice| log::info!("{notice}"));
     process.service.started();
-    let addresses: Vec<String> = listeners.iter().map(Listener::to_string).collect();
+    let addresses: Vec<String> =
+        listeners.iter().map(Listener::to_string).chain(process.door.addresses()).collect();
     let ((fail, failure), stop) = (flume::bounded(1), signals.handle());
     let (control, follower) = (process.control.clone(), shared.clone());
     let loaded = move || load.map_or(Ok(()), |load| load());
@@ -106,6 +109,7 @@ fn run(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError> {
     aof.close();
     snapshot_file::remove_temporary_files();
     listeners.iter().for_each(Listener::close);
+    process.door.close();
     process.service.stopped();
     failure.try_recv().map_or(Ok(()), Err)?;
     log::info!("slotwise has stopped");

@@ -88,7 +88,7 @@ impl<'a> Worker<'a> {
                     self.sockets.filled(socket, added, buffer, core)
                 }
                 Event::Sent { socket, bytes, finished } => {
-                    self.sockets.sent(socket, bytes, finished, core)
+                    self.sockets.sent(socket, bytes, finished, &mut self.ring, core)
                 }
                 Event::Accepted { listener, socket, more } => self.accepted(listener, socket, more),
                 Event::Bell { more: false } => self.ring.watch_bell(self.mailbox.bell.as_fd()),
@@ -119,11 +119,13 @@ impl<'a> Worker<'a> {
             match mail {
                 Mail::Message(message) => core.post(message),
                 Mail::RollCall(answer) => answer(()),
-                Mail::Accepted(socket) => match listen::prepare(&socket, &self.shared.settings()) {
-                    Ok(peer) => self.sockets.add(socket, peer, core),
-                    // It has gone already.
-                    Err(_) => _ = self.mailbox.connections.fetch_sub(1, Relaxed),
-                },
+                Mail::Accepted(socket, tls) => {
+                    match listen::prepare(&socket, tls.as_deref(), &self.shared.settings()) {
+                        Ok(peer) => self.sockets.add(socket, tls, peer, core),
+                        // It has gone already.
+                        Err(_) => _ = self.mailbox.connections.fetch_sub(1, Relaxed),
+                    }
+                }
             }
         }
         true
@@ -137,13 +139,7 @@ impl<'a> Worker<'a> {
             self.rest_ends = self.process.now().plus(rest);
         }
         match socket {
-            Ok(socket) => {
-                let others = self.process.mailboxes.iter().map(|mailbox| &**mailbox);
-                let emptiest = others.min_by_key(|mailbox| mailbox.connections.load(Relaxed));
-                let mailbox = emptiest.unwrap_or(self.mailbox);
-                mailbox.connections.fetch_add(1, Relaxed);
-                mailbox.send(Mail::Accepted(socket));
-            }
+            Ok(socket) => self.process.assign(socket, None),
             // The listener was closed, as the server stops.
             Err(error) if was_failing || error.kind() == io::ErrorKind::InvalidInput => {}
             Err(error) => log::warn!("Cannot accept connections for now: {error}"),

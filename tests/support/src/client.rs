@@ -25,8 +25,7 @@ impl Protocol {
 }
 
 trait Socket: Read + Write + AsFd + Send {}
-impl Socket for TcpStream {}
-impl Socket for UnixStream {}
+impl<T: Read + Write + AsFd + Send> Socket for T {}
 
 pub struct Client {
     socket: BufReader<Box<dyn Socket>>,
@@ -68,7 +67,7 @@ impl Client {
         Self::over(socket)
     }
 
-    fn over(socket: impl Socket + 'static) -> io::Result<Self> {
+    pub fn over(socket: impl Read + Write + AsFd + Send + 'static) -> io::Result<Self> {
         let client = Self { socket: BufReader::new(Box::new(socket)) };
         client.set_patience(PATIENCE)?;
         Ok(client)

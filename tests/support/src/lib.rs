@@ -1,6 +1,7 @@
 //! What the tests that stand outside the server share. It depends on none of the server's crates,
 //! so that a fault in their reading of the protocol cannot hide itself.
 
+pub mod certificates;
 mod client;
 pub mod cluster;
 pub mod comparison;

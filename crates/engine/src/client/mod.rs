@@ -165,6 +165,9 @@ impl Core {
             self.end(connection, Ending::AfterOutput);
         } else {
             self.stats().core.connections.add(1);
+            if let Some(name) = self[connection].card.peer.certificate_user.clone() {
+                self.log_in_by_certificate(connection, name.as_bytes());
+            }
         }
         connection
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use slotwise_commands::prelude::*;
-use slotwise_config::{Accepted, SetError};
+use slotwise_config::{Accepted, SetError, Setting};
 use slotwise_store::ShardStats;
 
 use super::ON_ALL_NODES;
@@ -43,6 +43,8 @@ const SET: Declaration =
 
 fn set(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
     let refusal = |error: SetError| Error::text(format_args!("ERR {error}"));
+    let named: Vec<_> =
+        args.clone().step_by(2).filter_map(Setting::find).map(|row| row.name).collect();
     let old = &exec.core.policy.settings;
     let is_local = exec.core[exec.core.own_connection(exec.caller)].card.peer.is_local;
     let Accepted { mut settings, notices } = old.set_for(is_local, args).map_err(refusal)?;
@@ -58,7 +60,7 @@ fn set(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()
         let reason = "it can't be changed while the data is loading".into();
         return Err(refusal(SetError::Failed { name: "appendonly".into(), reason }));
     }
-    (exec.core.shared.system.reconfigure(old, &settings))
+    (exec.core.shared.system.reconfigure(old, &settings, &named))
         .map_err(|(name, reason)| refusal(SetError::Failed { name: name.into(), reason }))?;
     notices.iter().for_each(|notice| log::info!("{notice}"));
     if settings.appendonly != old.appendonly {

@@ -122,7 +122,12 @@ impl System for Host {
 
     fn discard(&self, _: Garbage) {}
 
-    fn reconfigure(&self, _: &Settings, _: &Settings) -> Result<(), (&'static str, String)> {
+    fn reconfigure(
+        &self,
+        _: &Settings,
+        _: &Settings,
+        _: &[&'static str],
+    ) -> Result<(), (&'static str, String)> {
         Ok(())
     }
 

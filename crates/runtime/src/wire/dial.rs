@@ -12,6 +12,7 @@ use slotwise_config::Settings;
 use socket2::{Domain, Socket, Type};
 
 use super::{Stream, adopt, within};
+use crate::tls::Context;
 
 /// Each lookup of a name has a thread, which cannot be stopped when its caller gives up.
 const MAX_LOOKUPS: usize = 32;
@@ -38,7 +39,11 @@ pub async fn dial(
         let mut failure = ErrorKind::AddrNotAvailable.into();
         for address in addresses {
             match within(share, connect(address, sources.as_deref())).await {
-                Ok(tcp) => return Stream::dialled(tcp, host, tls, settings).await,
+                Ok(tcp) => {
+                    let session = tls.then(|| Context::current()?.call(host, address.ip()));
+                    let stream = Stream::new(tcp, session.transpose()?, settings)?;
+                    return stream.shake_hands().await.map(|()| stream);
+                }
                 Err(error) => failure = error,
             }
         }

@@ -4,6 +4,7 @@
 mod accept;
 mod adopt;
 mod dial;
+mod secure;
 mod stream;
 
 use std::io::{self, ErrorKind};
