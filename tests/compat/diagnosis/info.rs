@@ -6,7 +6,14 @@ use slotwise_testkit::{Server, comparison};
 use crate::{start_peer, start_slotwise};
 
 /// Redis's fields that have no meaning here, by how their names start.
-const LEFT_OUT: &[&str] = &[];
+const LEFT_OUT: &str = "active_defrag_key_ active_defrag_misses allocator_active_lua \
+    allocator_allocated_lua allocator_frag_bytes_lua allocator_muzzy allocator_resident_lua \
+    atomicvar_api configured_hz current_active_defrag_time dump_payload_sanitizations \
+    eventloop_cmd_per_cycle_max eventloop_cycles_with_clients_processing eventloop_duration_aof_sum \
+    eventloop_duration_cmd_sum eventloop_duration_max expired_stale_perc gcc_version hz io_threaded_ \
+    lru_clock mem_clients_normal_ mem_cluster_slot_migration_ mem_overhead_db_hashtable_rehashing \
+    mem_replica_full_sync_buffer module monotonic_clock redis_build_id redis_git_ reply_buffer_ \
+    used_cpu_sys_main_thread used_cpu_user_main_thread";
 
 fn names(server: &Server, sections: &str, keep: fn(&str) -> bool) -> Vec<String> {
     let info = server.client().call(&format!("INFO {sections}"));
@@ -28,7 +35,7 @@ fn info_has_the_sections_of_redis_in_their_order() {
 fn info_has_each_field_of_redis_that_has_a_meaning() {
     let fields = |server| BTreeSet::from_iter(names(&server, "default debug", |_| true));
     let (expected, got) = (fields(start_peer("REDIS_SERVER")), fields(start_slotwise("1")));
-    let is_excused = |name: &&String| LEFT_OUT.iter().any(|start| name.starts_with(start));
+    let is_excused = |name: &&String| LEFT_OUT.split(' ').any(|start| name.starts_with(start));
     assert_eq!(Vec::from_iter(expected.difference(&got).filter(|name| !is_excused(name))), [""; 0]);
 }
 

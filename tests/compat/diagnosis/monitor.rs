@@ -4,7 +4,7 @@ use crate::{start_peer, start_slotwise};
 
 const COMMANDS: &[&str] = &[
     "set Mixed case",
-    r#"SET "\x00\x01\a\b\t\n\x0b\r\x1f \"'\\~\x7f\x80\xff" """#,
+    r#"SET "\x00\x01\x07\x08\t\n\x0b\r\x1f \"'\\~\x7f\x80\xff" """#,
     "MSET a 1 b 2 c 3",
     "EXPIRE a 100",
     "INCR Mixed",
@@ -71,6 +71,6 @@ fn lines(server: &Server, is_pipelined: bool) -> Vec<String> {
 fn monitor_shows_what_redis_shows() {
     let expected = lines(&start_peer("REDIS_SERVER"), false);
     for (shards, is_pipelined) in [("1", true), ("4", false), ("4", true)] {
-        assert_eq!(lines(&start_slotwise(shards), is_pipelined).join("\n"), expected.join("\n"));
+        assert_eq!(lines(&start_slotwise(shards), is_pipelined), expected);
     }
 }

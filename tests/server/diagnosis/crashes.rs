@@ -1,6 +1,7 @@
+use std::fs;
 use std::os::unix::process::ExitStatusExt;
 
-use slotwise_testkit::{Server, Signal};
+use slotwise_testkit::{Server, Signal, wait_until};
 
 use super::start_with_debug;
 
@@ -39,6 +40,12 @@ fn a_crash_in_a_transaction_names_the_command_inside_it() {
 #[test]
 fn a_fatal_signal_to_a_thread_that_serves_nobody_is_reported_too() {
     let server = start_with_debug(&[]);
+    // A signal from outside could otherwise find the thread inside the allocator.
+    let status = format!("/proc/{}/status", server.pid());
+    wait_until("the main thread rests", || {
+        server.log().contains("Ready")
+            && fs::read_to_string(&status).unwrap().contains("(sleeping)")
+    });
     server.signal(Signal::BUS);
     let (signal, lines) = report(server);
     assert_eq!(signal, Some(libc::SIGBUS));

@@ -35,6 +35,25 @@ fn each_call_is_in_the_histogram_once_wherever_and_however_it_ran() {
 }
 
 #[test]
+fn a_blocked_command_is_counted_and_logged_once_its_wait_is_over() {
+    let server = start(&["--slowlog-log-slower-than", "0"]);
+    let (mut waiter, mut client) = (server.client(), server.client());
+    let is_logged = |client: &mut Client| {
+        let log = client.call("SLOWLOG GET -1");
+        log.items().iter().any(|entry| entry.items()[3].items()[0].text() == "BLPOP")
+    };
+    waiter.send("BLPOP list 0");
+    wait_until("it waits", || client.info("blocked_clients").text() == "1");
+    assert!(!is_logged(&mut client) && histogram(&mut client, "blpop").is_none());
+    client.call("RPUSH list a");
+    waiter.read();
+    assert!(is_logged(&mut client));
+    assert!(waiter.call("BLPOP list 0.2").is_nil());
+    assert_eq!(histogram(&mut client, "blpop").unwrap().0, 2);
+    assert!(figure(client.info("cmdstat_blpop").text(), "usec") < 200_000.0);
+}
+
+#[test]
 fn percentiles_follow_the_settings() {
     let server = start_with_debug(&["--latency-tracking-info-percentiles", "0 99.5"]);
     let mut client = server.client();

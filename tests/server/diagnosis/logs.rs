@@ -66,12 +66,15 @@ fn syslog_gets_each_line_and_may_come_go_or_stall() {
 
 #[test]
 fn keys_can_be_hidden_from_the_log() {
-    let server = start_with_debug(&["--shards", "1", "--rdbcompression", "no"]);
+    let server =
+        start_with_debug(&["--shards", "1", "--rdbcompression", "no", "--rdbchecksum", "no"]);
     let (mut client, file) = (server.client(), server.dir().join("dump.rdb"));
-    client.ok("SET private value");
+    client.ok("MSET private1 v private2 v");
     client.ok("SAVE");
     let mut snapshot = fs::read(&file).unwrap();
-    snapshot.truncate(snapshot.windows(5).position(|bytes| bytes == b"value").unwrap());
+    // The file now has one key twice.
+    let name = snapshot.windows(8).position(|bytes| bytes == b"private2").unwrap();
+    snapshot[name + 7] = b'1';
     fs::write(&file, snapshot).unwrap();
     for (setting, is_shown) in [("yes", false), ("no", true)] {
         client.ok(&format!("CONFIG SET hide-user-data-from-log {setting}"));

@@ -1,6 +1,7 @@
 //! MONITOR, LATENCY, INFO, the log, and the process as a service.
 
 mod crashes;
+mod drills;
 mod info;
 mod latency;
 mod logs;

@@ -130,6 +130,18 @@ fn a_monitor_that_does_not_read_is_closed_at_its_output_limit() {
 }
 
 #[test]
+fn a_replica_shows_what_its_primary_sends() {
+    let primary = start(&["--repl-diskless-sync-delay", "0"]);
+    let replica = start(&["--replicaof", "127.0.0.1", &primary.address().port().to_string()]);
+    replica.client().wait_for_link("up");
+    let mut monitor = monitor(&replica);
+    primary.client().pipeline(["SELECT 2", "GET k", "RPUSH list a"]);
+    let lines = std::iter::repeat_with(|| next_line(&mut monitor));
+    let (_, sender, command) = lines.into_iter().find(|line| line.2.contains("list")).unwrap();
+    assert_eq!((sender, &*command), (format!("2 {}", primary.address()), r#""RPUSH" "list" "a""#));
+}
+
+#[test]
 fn a_busy_script_can_be_killed_while_it_is_monitored() {
     let server = start(&["--busy-reply-threshold", "10"]);
     let (mut monitor, mut runner, mut admin) = (monitor(&server), server.client(), server.client());

@@ -33,6 +33,8 @@ pub(crate) struct Waiter {
     pub entry: &'static Entry,
     /// The request to run again.
     argv: Arguments,
+    /// How long its first try took. The call is counted when the wait is over.
+    nanos: u64,
     pub block: Block,
     settled: Mutex<bool>,
     keepers: sync::Keepers,

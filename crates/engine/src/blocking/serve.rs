@@ -103,8 +103,8 @@ impl Workbench {
 }
 
 impl Exec<'_> {
-    /// Makes the caller wait.
-    pub fn block(&mut self, entry: &'static Entry, argv: Argv<'_>, mut block: Block) {
+    /// Makes the caller wait. Its command has taken `nanos` so far.
+    pub fn block(&mut self, entry: &'static Entry, argv: Argv<'_>, mut block: Block, nanos: u64) {
         let argv = match block.retry_with.take() {
             None => argv.into(),
             Some(rest) => {
@@ -118,7 +118,7 @@ impl Exec<'_> {
         let (settled, keepers) = Default::default();
         let card = self.core.shared.card(caller.client.id);
         let waiter =
-            Arc::new(Waiter { ticket, caller, card, entry, argv, block, settled, keepers });
+            Arc::new(Waiter { ticket, caller, card, entry, argv, nanos, block, settled, keepers });
         if waiter.awaits_sync() {
             self.bench.scribe.records.waiters.push(waiter.clone());
         }

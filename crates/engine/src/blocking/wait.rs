@@ -103,6 +103,9 @@ impl Core {
     }
 
     fn finish_waiting(&mut self, connection: Connection, reply: &Reply) {
+        if let Some(Waiting { waiter, .. }) = self[connection].waiting.as_deref() {
+            self.count_call(waiter.entry, waiter.argv.all(), waiter.caller.client.id, waiter.nanos);
+        }
         if !std::mem::take(&mut self[connection].session.blocked_reply_muted) {
             self.output(connection).append(reply, reply.whole());
         }

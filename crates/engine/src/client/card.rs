@@ -48,6 +48,7 @@ pub(crate) struct Status {
     pub last_command: Option<&'static Entry>,
     pub last_active: UnixMillis,
     pub paused: bool,
+    pub is_monitor: bool,
     /// How many commands its open transaction has queued.
     pub queued: Option<usize>,
     pub watched: usize,
@@ -105,6 +106,7 @@ impl Client {
             last_command: self.last_command,
             last_active: self.last_active,
             paused: self.paused,
+            is_monitor: session.monitor.is_some(),
             queued: self.session.transaction.as_ref().map(|transaction| transaction.len()),
             watched: self.session.watched.len(),
             buffered_input: self.buffered(),

@@ -274,6 +274,7 @@ impl Core {
             let is_expecting = client.touched
                 || client.card.standing.is_replica()
                 || client.is_occupied()
+                || client.session.monitor.is_some()
                 || client.session.is_subscribed();
             if !is_expecting && self.now.since(client.last_active) > timeout {
                 log::debug!("Closing idle client {}", client.card.peer.address);

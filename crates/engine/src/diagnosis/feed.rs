@@ -11,7 +11,7 @@ use slotwise_resp::{ArgRange, Argv};
 use slotwise_store::ShardId;
 
 use crate::acl::redacted;
-use crate::client::ClientHandle;
+use crate::client::{Caller, ClientHandle};
 use crate::exec::Exec;
 use crate::message::{Body, Delivery};
 use crate::plan::{Planned, Planner};
@@ -27,13 +27,24 @@ struct Sighting {
     /// It comes before the task of this `order`, or is from inside that task.
     order: u32,
     unix_micros: i64,
-    /// All of the line that follows the time.
+    db: usize,
+    place: Place,
+    /// All of the line that follows the database.
     text: Vec<u8>,
+}
+
+/// What a command is to a transaction.
+#[derive(Clone, Copy)]
+enum Place {
+    Outside,
+    Inside,
+    End,
 }
 
 /// What a line says about a command's sender.
 struct Sender<'a> {
     db: usize,
+    place: Place,
     /// Absent for a script.
     peer: Option<&'a Peer>,
 }
@@ -56,8 +67,8 @@ impl Sightings {
         self.has_gap
     }
 
-    pub(super) fn lines(&self) -> impl Iterator<Item = (i64, &[u8])> {
-        self.list.iter().map(|sighting| (sighting.unix_micros, &sighting.text[..]))
+    pub(super) fn lines(&self) -> impl Iterator<Item = (i64, usize, &[u8])> {
+        self.list.iter().map(|sighting| (sighting.unix_micros, sighting.db, &sighting.text[..]))
     }
 
     /// Takes over the lines of `other`, to come after its own.
@@ -84,13 +95,14 @@ impl Sightings {
         if self.has_gap {
             return;
         }
-        let mut text = format!("[{} {}]", sender.db, name_of(sender.peer)).into_bytes();
+        let mut text = format!("{}]", name_of(sender.peer)).into_bytes();
         for argument in redacted(entry, argv) {
             text.push(b' ');
             quote(argument, &mut text);
         }
         self.bytes += size_of::<Sighting>() + text.capacity();
-        self.list.push(Sighting { order, unix_micros: shared.system.unix_micros(), text });
+        let (Sender { db, place, .. }, unix_micros) = (sender, shared.system.unix_micros());
+        self.list.push(Sighting { order, unix_micros, db, place, text });
     }
 
     /// The messages that take a finished round's lines to the monitors' cores.
@@ -100,6 +112,15 @@ impl Sightings {
         shared: &Shared,
     ) -> impl Iterator<Item = (ShardId, Body)> + use<> {
         self.list.sort_by_key(|sighting| sighting.order);
+        // EXEC was sighted before its commands ran, and one of them may have been a SELECT.
+        let mut db = None;
+        for sighting in &mut self.list {
+            match sighting.place {
+                Place::Outside => {}
+                Place::Inside => db = Some(sighting.db),
+                Place::End => sighting.db = db.take().unwrap_or(sighting.db),
+            }
+        }
         let sightings = Arc::new(self);
         shared.monitors.by_core().into_iter().map(move |(core, to)| {
             let feed = Feed { core, to, sightings: sightings.clone() };
@@ -165,12 +186,25 @@ impl Planner<'_> {
         let entry = client.last_command.filter(|entry| admitted.is_ok() || is_exec(entry));
         let entry = entry.filter(|entry| !was_queueing || is_never_queued(entry));
         if let Some(entry) = entry.filter(|_| planned != Planned::NotYet) {
-            let order = if is_exec(entry) { self.round.tasks } else { self.unit };
-            let sender = Sender { db: client.session.caller.db, peer: Some(&client.card.peer) };
+            let (order, place) = match is_exec(entry) {
+                true => (self.round.tasks, Place::End),
+                false => (self.unit, Place::Outside),
+            };
+            let sender =
+                Sender { db: client.session.caller.db, place, peer: Some(&client.card.peer) };
             let command = (entry, self.round.batch.arguments.argv(request));
             self.round.sightings.add(&self.core.shared, order, sender, command);
         }
         planned
+    }
+
+    /// Shows a command from this server's primary, which is about to be routed.
+    #[cold]
+    pub fn sight_relayed(&mut self, entry: &Entry, request: ArgRange, caller: Caller) {
+        let Some(card) = self.core.shared.card(caller.client.id) else { return };
+        let sender = Sender { db: caller.db, place: Place::Outside, peer: Some(&card.peer) };
+        let command = (entry, self.round.batch.arguments.argv(request));
+        self.round.sightings.add(&self.core.shared, self.round.tasks, sender, command);
     }
 }
 
@@ -185,7 +219,8 @@ impl Exec<'_> {
         }
         let connection = self.core.connection_of(self.caller.client).filter(|_| !self.in_script);
         let peer = connection.map(|connection| &self.core[connection].card.peer);
-        let sender = Sender { db: self.caller.db, peer };
+        let place = if self.in_script { Place::Outside } else { Place::Inside };
+        let sender = Sender { db: self.caller.db, place, peer };
         self.bench.sightings.add(&self.core.shared, self.order, sender, (entry, argv));
     }
 }

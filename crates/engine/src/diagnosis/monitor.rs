@@ -89,11 +89,11 @@ impl Core {
                 continue;
             }
             let output = self.output(connection);
-            for (micros, text) in sightings.lines() {
+            for (micros, db, text) in sightings.lines() {
                 monitor.shown_micros = monitor.shown_micros.max(micros);
                 let (seconds, micros) =
                     (monitor.shown_micros / 1_000_000, monitor.shown_micros % 1_000_000);
-                output.raw(format!("+{seconds}.{micros:06} ").as_bytes());
+                output.raw(format!("+{seconds}.{micros:06} [{db} ").as_bytes());
                 output.raw(text);
                 output.raw(b"\r\n");
             }

@@ -141,7 +141,9 @@ impl Core {
         bench.keys.set_now(batch.now);
         bench.eviction_nanos = 0;
         bench.keys.set_replaying(batch.is_replay);
-        bench.keys.hides_expired = self.policy.is_replica() || self.shared.is_failing_over();
+        bench.keys.hides_expired = self.policy.is_replica()
+            || self.shared.is_failing_over()
+            || self.policy.writes_paused_until > batch.now;
         bench.journal_for(batch.readers);
         bench.scribe.round = batch.number;
         if !batch.readers.is_empty() {
@@ -228,9 +230,7 @@ impl Exec<'_> {
                     ends.push(reply.mark());
                     continue;
                 }
-                if let Some(block) = self.run(task.entry, argv, reply, task.can_block) {
-                    self.block(task.entry, argv, *block);
-                }
+                let block = self.run(task.entry, argv, reply, task.can_block);
                 if reply.is_over_budget() {
                     reply.truncate(start);
                     reply.set_budget(0);
@@ -245,7 +245,9 @@ impl Exec<'_> {
                 if let Some(charged) = task.placement.map(|at| at.slot).zip(metrics) {
                     self.count_in_slot(charged, (task.entry, argv), nanos, reply.len_since(start));
                 }
-                if task.is_piece() {
+                if let Some(block) = block {
+                    self.block(task.entry, argv, *block, nanos);
+                } else if task.is_piece() {
                     self.core.count_piece(task, nanos);
                     piece_nanos.push(nanos);
                 } else {

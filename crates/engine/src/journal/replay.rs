@@ -9,6 +9,7 @@ use slotwise_resp::{ArgRange, Arguments, Argv, Mark};
 use slotwise_store::ShardId;
 
 use crate::client::{Caller, Connection};
+use crate::diagnosis::UserData;
 use crate::message::Body;
 use crate::plan::Planner;
 use crate::registry::{Entry, Handler, REGISTRY};
@@ -67,14 +68,12 @@ impl Shared {
     ) {
         self.loading.progress.lock().commands_replayed += replay.commands.len() as u64;
         let replaying = Replaying::new(|failures| {
-            report(
-                failures
-                    .into_iter()
-                    .next()
-                    .map_or(Ok(()), |Failure { command, message, .. }| {
-                        Err(ReplayError { command, message })
-                    }),
-            );
+            report(failures.into_iter().next().map_or(
+                Ok(()),
+                |Failure { command, message, .. }| {
+                    Err(ReplayError { command, message: UserData(message).to_string() })
+                },
+            ));
         });
         self.send(ShardId::default(), Body::Replay(Box::new((replay, replaying))));
     }
@@ -114,7 +113,11 @@ impl Core {
                     previous = Some(entry);
                     let mut planner =
                         Planner { core: self, round: &mut round, connection, unit, muted: true };
-                    planner.route(entry, request, Caller { db, ..caller }, false);
+                    let caller = Caller { db, ..caller };
+                    if planner.core.shared.is_monitored() {
+                        planner.sight_relayed(entry, request.clone(), caller);
+                    }
+                    planner.route(entry, request, caller, false);
                 }
                 Err(error) => {
                     let Error::Reply(message) = error else { unreachable!("only handlers block") };

@@ -55,7 +55,9 @@ impl Planner<'_> {
         {
             return Err(Planned::NotYet);
         }
-        if self.core.policy.writes_paused_until > self.core.now && self.pause(entry) {
+        if self.core.policy.writes_paused_until > self.core.now
+            && self.pause(entry, request.clone())
+        {
             return Err(Planned::NotYet);
         }
         self.check_memory(entry, request).map_or(Ok(entry), Err)
@@ -146,8 +148,16 @@ impl Planner<'_> {
 
     /// Parks the client, if CLIENT PAUSE holds this command back.
     #[cold]
-    fn pause(&mut self, entry: &Entry) -> bool {
-        let until = match self.unit_flags(entry).intersects(Flags::WRITE | Flags::MAY_REPLICATE) {
+    fn pause(&mut self, entry: &Entry, request: ArgRange) -> bool {
+        let may_write = |(entry, argv): (&Entry, _)| {
+            entry.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE)
+                && !self.core.scripts.declares_no_writes(entry, argv)
+        };
+        let writes = match &self.core[self.connection].session.transaction {
+            Some(transaction) if is_exec(entry) => transaction.iter().any(may_write),
+            _ => may_write((entry, self.round.batch.arguments.argv(request))),
+        };
+        let until = match writes {
             true => self.core.policy.writes_paused_until,
             false => self.core.policy.all_paused_until,
         };

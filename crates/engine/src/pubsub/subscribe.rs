@@ -8,7 +8,7 @@ use slotwise_commands::prelude::*;
 
 use super::Kind;
 use crate::Core;
-use crate::client::{ClientHandle, Connection};
+use crate::client::{Caller, ClientHandle, ClientId, Connection};
 use crate::exec::{Exec, Local};
 use crate::message::Delivery;
 use crate::registry::{Declaration, Entry, Handler, LocalFn, declare};
@@ -64,7 +64,31 @@ impl Exec<'_> {
     }
 }
 
+/// `id...`, each of eight bytes.
+static EXPEL: Entry = Entry::errand(
+    declare("expel-listeners", -2, Handler::Ordered(expel)).flags(MAY_REPLICATE).on_all_shards(),
+);
+
+fn expel(exec: &mut Exec<'_>, args: &mut Args<'_>, _: &mut Reply) -> Result<()> {
+    let ids: BTreeSet<&[u8]> = args.collect();
+    let mut audience = exec.core.shared.audience.write();
+    let topics = Kind::SUBSCRIBED.into_iter().flat_map(|kind| audience.topics(kind).values());
+    let listeners = topics.flat_map(|topic| topic.listeners().copied());
+    let victims = listeners.filter(|client| ids.contains(&client.id.0.to_ne_bytes()[..])).collect();
+    audience.expel(&victims);
+    Ok(())
+}
+
 impl Core {
+    /// Takes clients that are being killed off the table before the running command's reply. Their
+    /// own cores would do so too, but a PUBLISH may come first.
+    pub(crate) fn expel_listeners(&mut self, clients: impl Iterator<Item = ClientId>) {
+        let ids: Vec<_> = clients.map(|id| id.0.to_ne_bytes()).collect();
+        if !ids.is_empty() {
+            self.run_errand(&EXPEL, Caller::default(), ids.iter().map(|id| &id[..]));
+        }
+    }
+
     pub(crate) fn channel_gone(&mut self, client: ClientHandle, name: &[u8]) {
         let Some(connection) = self.connection_of(client) else { return };
         let Some(subscriptions) = &mut self[connection].session.subscriptions else { return };

@@ -124,6 +124,12 @@ impl Scripts {
             && self.profile(entry, argv).flatten().is_some_and(|it| it.flags.is_some())
     }
 
+    /// Whether a request runs a script whose flags say that it only reads.
+    pub fn declares_no_writes(&self, entry: &Entry, argv: Argv<'_>) -> bool {
+        let flags = self.profile(entry, argv).flatten().and_then(|profile| profile.flags);
+        flags.is_some_and(|flags| flags.contains(ScriptFlags::NO_WRITES))
+    }
+
     /// Whether a request runs a script that needs every shard. So does one that is missing, as an
     /// earlier command may yet bring it.
     #[inline]

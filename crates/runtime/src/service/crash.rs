@@ -8,7 +8,7 @@
 use std::backtrace::Backtrace;
 use std::cell::Cell;
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IoSlice, Write};
 use std::panic::{self, PanicHookInfo};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::{mem, ptr, thread};
@@ -86,7 +86,12 @@ extern "C" fn on_signal(signal: c_int) {
         // It comes again, on the thread's own stack.
         handle(signal, 0);
     } else {
-        report(&signal_hook::low_level::signal_name(signal).unwrap_or("a signal"));
+        let name = signal_hook::low_level::signal_name(signal).unwrap_or("a signal");
+        // This much gets out even if the thread was stopped inside the allocator or the log.
+        let words =
+            ["slotwise: ", name, " in ", Core::running_command().unwrap_or("no command"), "\n"];
+        let _ = rustix::io::writev(io::stderr(), &words.map(|word| IoSlice::new(word.as_bytes())));
+        report(&name);
         // SAFETY: the default action needs nothing of this program.
         unsafe { libc::signal(signal, libc::SIG_DFL) };
     }

@@ -8,6 +8,8 @@ use std::io::{self, PipeWriter, Read, Write};
 use std::os::fd::AsRawFd;
 use std::process;
 
+use rustix::process::{WaitOptions, setsid, wait};
+
 /// The child's end of the pipe on which its parent waits.
 pub(super) struct Daemon(PipeWriter);
 
@@ -22,9 +24,14 @@ impl Daemon {
         // SAFETY: with no other thread, no lock is held that the child would find taken.
         if checked(unsafe { libc::fork() })? > 0 {
             drop(writer);
-            process::exit(reader.read_exact(&mut [0]).map_or(1, |()| 0));
+            let has_failed = reader.read_exact(&mut [0]).is_err();
+            if has_failed {
+                // The child has yet to say why.
+                let _ = wait(WaitOptions::empty());
+            }
+            process::exit(has_failed.into());
         }
-        rustix::process::setsid()?;
+        setsid()?;
         Ok(Self(writer))
     }
 

@@ -82,6 +82,8 @@ fn kill(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result
     };
     let mut victims = local.core.shared.cards();
     victims.retain(|card| filter.matches(card, local));
+    let listeners = victims.iter().filter(|card| card.status.lock().is_subscribed());
+    local.core.expel_listeners(listeners.map(|card| card.handle.id));
     victims.iter().for_each(|victim| local.core.dismiss(victim.handle, local.caller.client));
     match (is_old_form, victims.len()) {
         (true, 0) => return Err(Error::new("ERR No such client")),

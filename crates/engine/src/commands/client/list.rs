@@ -105,6 +105,7 @@ fn write_lines(
 fn flags(card: &Card, status: &Status, is_blocked: bool) -> String {
     let tracking = status.tracking;
     let letters = [
+        (status.is_monitor, 'O'),
         (card.standing.is_replica(), 'S'),
         (card.is_link_to_primary(), 'M'),
         (status.is_subscribed(), 'P'),
