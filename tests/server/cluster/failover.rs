@@ -2,8 +2,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
+use std::time::Instant;
 
-use slotwise_testkit::{Signal, Value, wait_until};
+use slotwise_testkit::{PATIENCE, Signal, Value, wait_until};
 
 use super::{QUICK_TO_FAIL, cluster};
 
@@ -45,8 +46,8 @@ fn a_manual_failover_under_load_loses_no_write() {
             let (mut clients, mut at) = ([0, 1].map(|node| cluster[node].client()), 0);
             let is_over = &is_over;
             scope.spawn(move || {
-                let mut count = 0;
-                while !is_over.load(Relaxed) {
+                let (mut count, started) = (0, Instant::now());
+                while !is_over.load(Relaxed) && started.elapsed() < PATIENCE {
                     match clients[at].call(&format!("INCR {key}")) {
                         Value::Error(error) if error.starts_with("MOVED") => at = 1 - at,
                         reply => {
