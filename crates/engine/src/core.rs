@@ -135,6 +135,7 @@ impl Core {
             Delivery::Retry(waiter, at) => self.retry_waiter(waiter, at),
             Delivery::Unblocked(client, reply) => self.unblocked(client, reply),
             Delivery::SeeOff(client) => self.see_off(client),
+            Delivery::ToBus(published) => self.shared.hand_to_bus(*published),
             Delivery::Overflow(client) => self.overflowed(client),
             Delivery::Withhold(client, withheld) => self.withhold(client, withheld),
             Delivery::Message { to, len, body, .. } => self.push_message(&to, len, &body),

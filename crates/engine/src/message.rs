@@ -87,6 +87,8 @@ pub(crate) enum Delivery {
     /// The slot of this shard channel has left the node.
     ChannelGone(ClientHandle, Box<[u8]>),
     Feed(Feed),
+    /// A published message, for the other nodes of the cluster.
+    ToBus(Box<slotwise_cluster::Published>),
 }
 
 impl Delivery {
@@ -100,6 +102,7 @@ impl Delivery {
             Self::ChannelGone(client, _) | Self::Withhold(client, _) | Self::SeeOff(client) => {
                 client.core
             }
+            Self::ToBus(_) => ShardId::default(),
             Self::Message { core, .. } | Self::Feed(Feed { core, .. }) => *core,
         }
     }

@@ -4,7 +4,7 @@
 use bytes::{Bytes, BytesMut};
 use slotwise_store::UnixMillis;
 
-use super::{Action, Bus};
+use super::{Action, Bus, Published};
 use crate::packet::{Body, HEADER_LEN, Kind, Malformed, Packet, Preamble};
 use crate::{Node, NodeFlags, NodeId};
 
@@ -203,13 +203,12 @@ impl Bus {
     }
 
     /// Passes a client's message on to every node, or to those of this node's shard.
-    pub fn publish(&mut self, in_shard: bool, channel: &[u8], message: &[u8]) {
+    pub fn publish(&mut self, Published { in_shard, channel, message }: Published) {
         let head = self.topology.head_of(self.topology.myself()).id;
         let links = self.links_to(|node| !in_shard || node.primary.unwrap_or(node.id) == head);
         if channel.len() + message.len() > u32::MAX as usize - 2 * HEADER_LEN {
             log::warn!("A message of {} bytes is too long for the cluster bus", message.len());
         } else if !links.is_empty() {
-            let [channel, message] = [channel, message].map(Bytes::copy_from_slice);
             self.multicast(links, Body::Publish { in_shard, channel, message });
         }
     }

@@ -77,7 +77,7 @@ pub enum Action {
     Close(LinkId),
 }
 
-/// What a client of another node has published.
+/// What a client has published.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Published {
     pub in_shard: bool,

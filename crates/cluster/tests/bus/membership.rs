@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use slotwise_cluster::{Options, SlotChange};
+use slotwise_cluster::{Options, Published, SlotChange};
 
 use crate::for_seeds;
 use crate::world::{TIMEOUT, World, options};
@@ -91,11 +91,15 @@ fn an_announced_name_spreads_and_can_be_taken_back() {
     }
 }
 
+fn published(in_shard: bool, message: &'static [u8]) -> Published {
+    Published { in_shard, channel: "channel".into(), message: message.into() }
+}
+
 #[test]
 fn a_message_reaches_all_nodes_or_those_of_its_shard() {
     let mut world = World::cluster(1, 2, 4, &options());
-    world.act(2, |bus| bus.publish(false, b"channel", b"all"));
-    world.act(2, |bus| bus.publish(true, b"channel", b"shard"));
+    world.act(2, |bus| bus.publish(published(false, b"all")));
+    world.act(2, |bus| bus.publish(published(true, b"shard")));
     world.run(100);
     let heard: Vec<_> = world.hosts.iter().map(|host| host.messages.concat()).collect();
     assert_eq!(heard, ["allshard", "all", "", "all", "allshard", "all"].map(str::as_bytes));
@@ -105,7 +109,7 @@ fn a_message_reaches_all_nodes_or_those_of_its_shard() {
 fn a_link_that_falls_too_far_behind_is_made_anew() {
     let mut world = World::cluster(1, 2, 0, &Options { send_limit: 100_000, ..options() });
     let info = world.act(0, |bus| {
-        (0..100).for_each(|_| bus.publish(false, b"channel", &[0; 10_000]));
+        (0..100).for_each(|_| bus.publish(published(false, &[0; 10_000])));
         assert!(bus.link_memory() < 150_000);
         bus.info_text()
     });

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use slotwise_cluster::{Bus, Node, NodeFlags, NodeId, Opening, SlotSet};
 use slotwise_config::Settings;
-use slotwise_store::Slot;
+use slotwise_store::{Slot, UnixMillis};
 
 use super::{State, options};
 use crate::exec::Exec;
@@ -76,6 +76,13 @@ impl State {
 
 /// These need the gate.
 impl Exec<'_> {
+    /// Makes a change of settings hold for the cluster too, if this is a node.
+    pub fn reconfigure_cluster(&mut self) {
+        if self.core.shared.membership.get().is_some() {
+            self.do_duties();
+        }
+    }
+
     pub(super) fn do_duties(&mut self) {
         let duties = self.core.shared.with_state(|state| {
             state.refresh_duties();
@@ -97,6 +104,7 @@ impl Exec<'_> {
         let shared = self.core.shared.clone();
         if shared.with_state(|state| state.holds_writers) != pauses {
             self.settle_journal();
+            shared.quiet_stream_until(if pauses { UnixMillis::NEVER } else { UnixMillis(0) });
             shared.with_state(|it| shared.restrictions.hold_writers(&mut it.holds_writers, pauses));
             shared.stir();
         }

@@ -1,6 +1,7 @@
 //! Published messages, on their way to the other nodes and from them.
 
 use std::collections::VecDeque;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
 use slotwise_cluster::Published;
@@ -8,21 +9,24 @@ use slotwise_commands::prelude::*;
 use slotwise_store::ShardId;
 
 use crate::exec::Exec;
-use crate::message::Body;
+use crate::message::{Body, Delivery};
 use crate::pubsub::Kind;
 use crate::registry::{Entry, Handler, declare};
 use crate::{Core, Shared};
 
 /// While so many bytes of messages wait for their listeners, the bus reads no more.
 const MAX_WAITING_BYTES: usize = 16 << 20;
-/// What a waiting message counts for, besides its text. It keeps its packet in memory.
+/// Past so many bytes that wait for the end of their rounds, as from a script that publishes without
+/// end, messages go to the bus out of turn. Its own limits then hold.
+const MAX_OUTGOING_BYTES: usize = 256 << 20;
+/// What a waiting message counts for, besides its text: the rest of its packet.
 const MESSAGE_OVERHEAD: usize = slotwise_cluster::packet::HEADER_LEN;
 /// How many messages one chore delivers.
 const MAX_BATCH: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Inbox {
-    messages: VecDeque<(Kind, Bytes, Bytes)>,
+    messages: VecDeque<Published>,
     bytes: usize,
 }
 
@@ -31,11 +35,10 @@ static DELIVER: Entry =
 
 impl Shared {
     /// Gives another node's message to the listeners here.
-    pub(super) fn deliver_from_bus(&self, Published { in_shard, channel, message }: Published) {
-        let kind = if in_shard { Kind::ShardChannel } else { Kind::Channel };
+    pub(super) fn deliver_from_bus(&self, published: Published) {
         let mut inbox = self.member().inbox.lock();
-        inbox.bytes += MESSAGE_OVERHEAD + channel.len() + message.len();
-        inbox.messages.push_back((kind, channel, message));
+        inbox.bytes += size(&published);
+        inbox.messages.push_back(published);
         if inbox.messages.len() == 1 {
             self.send(ShardId::default(), Body::Stir);
         }
@@ -45,12 +48,30 @@ impl Shared {
         self.member().inbox.lock().bytes > MAX_WAITING_BYTES
     }
 
-    /// Passes a client's message on to the other nodes, if this is one.
+    pub(crate) fn hand_to_bus(&self, published: Published) {
+        let member = self.member();
+        member.outgoing_bytes.fetch_sub(size(&published), Relaxed);
+        member.state.lock().bus.publish(published);
+        member.host.wake();
+    }
+}
+
+fn size(published: &Published) -> usize {
+    MESSAGE_OVERHEAD + published.channel.len() + published.message.len()
+}
+
+impl Exec<'_> {
+    /// Passes a client's message on to the other nodes, if this is one. It goes through the ordered
+    /// stage, as it does to the listeners here.
     #[inline]
-    pub(crate) fn publish_on_bus(&self, kind: Kind, channel: &[u8], message: &[u8]) {
-        if let Some(member) = self.membership.get() {
-            member.state.lock().bus.publish(kind == Kind::ShardChannel, channel, message);
-            member.host.wake();
+    pub fn publish_on_bus(&mut self, kind: Kind, channel: &[u8], message: &[u8]) {
+        let Some(member) = self.core.shared.membership.get() else { return };
+        let [channel, message] = [channel, message].map(Bytes::copy_from_slice);
+        let published = Published { in_shard: kind == Kind::ShardChannel, channel, message };
+        if member.outgoing_bytes.fetch_add(size(&published), Relaxed) > MAX_OUTGOING_BYTES {
+            self.core.shared.hand_to_bus(published);
+        } else {
+            self.deliveries.push((self.order, Delivery::ToBus(Box::new(published))));
         }
     }
 }
@@ -66,10 +87,11 @@ impl Core {
 fn deliver(exec: &mut Exec<'_>, _: &mut Args<'_>, _: &mut Reply) -> Result<()> {
     for _ in 0..MAX_BATCH {
         let mut inbox = exec.core.shared.member().inbox.lock();
-        let Some((kind, channel, message)) = inbox.messages.pop_front() else { break };
-        inbox.bytes -= MESSAGE_OVERHEAD + channel.len() + message.len();
+        let Some(published) = inbox.messages.pop_front() else { break };
+        inbox.bytes -= size(&published);
         drop(inbox);
-        exec.publish(kind, &channel, &message);
+        let kind = if published.in_shard { Kind::ShardChannel } else { Kind::Channel };
+        exec.publish(kind, &published.channel, &published.message);
     }
     exec.core.chore_done();
     Ok(())

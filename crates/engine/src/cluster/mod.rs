@@ -11,6 +11,7 @@ mod report;
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 
 pub(crate) use admin::slot_number;
 use duties::Duties;
@@ -61,6 +62,8 @@ pub(crate) struct Membership {
     /// Whether the last save failed. It is held while one is under way, and taken before `state`.
     save_failed: Mutex<bool>,
     inbox: Mutex<Inbox>,
+    /// Of the messages that are on their way to the bus.
+    outgoing_bytes: AtomicUsize,
     /// The wall clock less the steady one. A step of the wall clock must not look like silence.
     clock_offset: i64,
 }
@@ -105,6 +108,7 @@ impl Shared {
             port,
             save_failed: Mutex::new(false),
             inbox: Mutex::default(),
+            outgoing_bytes: AtomicUsize::new(0),
             clock_offset: now.0 - self.steady_millis(),
         });
         Ok(())

@@ -65,9 +65,9 @@ impl Local<'_> {
 
     /// Shows `write` the cluster, and how this client is to be told of it.
     fn describe<T>(&self, write: impl FnOnce(&Topology, Viewer) -> T) -> Result<T> {
-        let settings = self.settings();
-        let viewer =
-            Viewer { endpoint: options::endpoint_kind(settings), has_tls: settings.tls_cluster };
+        let card = self.core.shared.card(self.caller.client.id);
+        let has_tls = card.is_some_and(|card| card.peer.is_tls);
+        let viewer = Viewer { endpoint: options::endpoint_kind(self.settings()), has_tls };
         self.read_bus(|bus| write(bus.topology(), viewer))
     }
 }

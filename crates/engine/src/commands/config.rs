@@ -56,6 +56,8 @@ fn set(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()
     crate::slots::Metrics::check_change(old, &settings).map_err(|reason| {
         refusal(SetError::Failed { name: "cluster-slot-stats-enabled".into(), reason })
     })?;
+    crate::cluster::check_announcements(&settings)
+        .map_err(|(name, reason)| refusal(SetError::Failed { name: name.into(), reason }))?;
     if settings.appendonly != old.appendonly && exec.core.shared.is_loading() {
         let reason = "it can't be changed while the data is loading".into();
         return Err(refusal(SetError::Failed { name: "appendonly".into(), reason }));
@@ -73,6 +75,7 @@ fn set(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()
     }
     exec.apply_memory_limits();
     exec.trim_readers();
+    exec.reconfigure_cluster();
     reply.ok();
     Ok(())
 }

@@ -62,7 +62,7 @@ impl Core {
 
 fn publish(exec: &mut Exec<'_>, kind: Kind, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
     let (channel, message) = (args.bytes()?, args.bytes()?);
-    exec.core.shared.publish_on_bus(kind, channel, message);
+    exec.publish_on_bus(kind, channel, message);
     reply.count(exec.publish(kind, channel, message));
     Ok(())
 }
