@@ -156,7 +156,10 @@ impl Topology {
     /// CLUSTER SHARDS.
     pub fn write_shards(&self, reply: &mut Reply, viewer: Viewer) {
         let mut shards: BTreeMap<NodeId, Vec<&Node>> = BTreeMap::new();
-        for node in self.nodes().filter(|node| !node.is(NodeFlags::HANDSHAKE)) {
+        for node in self
+            .nodes()
+            .filter(|node| !node.is(NodeFlags::HANDSHAKE) && node.flags != NodeFlags::NO_ADDRESS)
+        {
             shards.entry(self.head_of(node).shard).or_default().push(node);
         }
         reply.array(shards.len());

@@ -15,8 +15,8 @@ const KEPT_BYTES: usize = 16 << 10;
 pub struct Rewrite {
     pub is_wanted: bool,
     words: Arguments,
-    /// Where in `words` each command starts.
-    starts: Vec<usize>,
+    /// Where in `words` each command starts, and its database if that is not the caller's.
+    starts: Vec<(usize, Option<usize>)>,
 }
 
 impl Rewrite {
@@ -24,9 +24,14 @@ impl Rewrite {
     #[inline]
     pub fn command(&mut self, name: &str) -> &mut Self {
         if self.is_wanted {
-            self.starts.push(self.words.len());
+            self.starts.push((self.words.len(), None));
         }
         self.arg(name)
+    }
+
+    /// Puts the current command in another database.
+    pub fn in_db(&mut self, db: usize) {
+        self.starts.last_mut().into_iter().for_each(|start| start.1 = Some(db));
     }
 
     #[inline]
@@ -90,14 +95,14 @@ impl Rewrite {
         self.starts.is_empty()
     }
 
-    pub fn commands(&self) -> impl Iterator<Item = Argv<'_>> {
-        let ends = self.starts.iter().copied().skip(1).chain([self.words.len()]);
-        self.starts.iter().zip(ends).map(|(start, end)| self.words.argv(*start..end))
+    pub fn commands(&self) -> impl Iterator<Item = (Option<usize>, Argv<'_>)> {
+        let ends = self.starts.iter().map(|start| start.0).skip(1).chain([self.words.len()]);
+        self.starts.iter().zip(ends).map(|(&(start, db), end)| (db, self.words.argv(start..end)))
     }
 
     pub fn clear(&mut self) {
         self.words.clear(KEPT_BYTES);
         self.starts.clear();
-        self.starts.shrink_to(KEPT_BYTES / size_of::<usize>());
+        self.starts.shrink_to(KEPT_BYTES / size_of::<(usize, Option<usize>)>());
     }
 }

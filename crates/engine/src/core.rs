@@ -138,7 +138,9 @@ impl Core {
             Delivery::ToBus(published) => self.shared.hand_to_bus(*published),
             Delivery::Overflow(client) => self.overflowed(client),
             Delivery::Withhold(client, withheld) => self.withhold(client, withheld),
-            Delivery::Message { to, len, body, .. } => self.push_message(&to, len, &body),
+            Delivery::Message { to, len, body, is_foreign, .. } => {
+                self.push_message(&to, len, &body, is_foreign)
+            }
             Delivery::Feed(feed) => self.show_feed(feed),
             Delivery::ChannelGone(client, channel) => self.channel_gone(client, &channel),
             Delivery::Invalidate(client, what) => self.push_invalidation(client, what),

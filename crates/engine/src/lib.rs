@@ -48,6 +48,7 @@ mod transaction;
 
 pub use acl::Access;
 pub use client::Connection;
+pub use cluster::CorePorts;
 pub use cluster::{BusHost, BusWork, bus_port};
 pub use commands::command_page;
 pub use journal::{AofStatus, BaseOrder, Extract, Kept, Milestone, Position, Replay, ReplayError};

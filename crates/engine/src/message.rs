@@ -82,6 +82,8 @@ pub(crate) enum Delivery {
         to: Listeners,
         len: usize,
         body: Blob,
+        /// Whether it tells of a key of another core.
+        is_foreign: bool,
     },
     Invalidate(ClientHandle, Invalidation),
     /// The slot of this shard channel has left the node.

@@ -135,6 +135,7 @@ pub trait System: Send + Sync {
 #[derive(Clone, Debug, Default)]
 pub struct Identity {
     pub os: String,
+    pub host_name: String,
     pub process_id: u32,
     /// Forty random hexadecimal digits.
     pub run_id: String,
@@ -181,6 +182,8 @@ pub struct Peer {
     pub is_unix: bool,
     /// Whether it comes from loopback or a Unix socket.
     pub is_local: bool,
+    /// The core whose own port it came to.
+    pub core: Option<ShardId>,
     pub is_tls: bool,
     /// The user that its TLS certificate names, under `tls-auth-clients-user`.
     pub certificate_user: Option<String>,

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
 use slotwise_config::{BindAddress, Settings};
-use slotwise_engine::Peer;
+use slotwise_engine::{CorePorts, Peer};
 use socket2::{Domain, SockAddr, Socket, TcpKeepalive, Type};
 
 use crate::StartError;
@@ -49,8 +49,11 @@ impl Listener {
     }
 }
 
-pub(crate) fn listen(settings: &Settings) -> Result<Vec<Listener>, StartError> {
+pub(crate) fn listen(settings: &Settings, cores: CorePorts) -> Result<Vec<Listener>, StartError> {
     let mut listeners = listen_on(settings, settings.port, "port")?;
+    for port in cores.all(false) {
+        listeners.extend(listen_on(settings, port, "cluster-core-port-base")?);
+    }
     if let Some(path) = &settings.unixsocket {
         listeners.push(listen_unix(path, settings).map_err(|error| {
             format!(
@@ -162,6 +165,7 @@ pub(crate) fn tune(socket: &Socket, settings: &Settings) -> io::Result<()> {
 pub(crate) fn prepare(
     socket: &Socket,
     tls: Option<&Greeted>,
+    cores: CorePorts,
     settings: &Settings,
 ) -> io::Result<Peer> {
     let local = socket.local_addr()?;
@@ -175,6 +179,7 @@ pub(crate) fn prepare(
         local_address: describe(&local),
         descriptor: socket.as_raw_fd(),
         is_unix,
+        core: local.as_socket().and_then(|address| cores.core_at(address.port())),
         is_local: remote
             .as_socket()
             .is_none_or(|address| address.ip().to_canonical().is_loopback()),

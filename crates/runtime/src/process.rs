@@ -11,7 +11,7 @@ use std::time::{Duration, Instant, SystemTime};
 use crossbeam_utils::CachePadded;
 
 use slotwise_config::Settings;
-use slotwise_engine::{Chunks, Identity, Message, Shipment, Snapshot, System, Usage};
+use slotwise_engine::{Chunks, CorePorts, Identity, Message, Shipment, Snapshot, System, Usage};
 use slotwise_store::{Garbage, ShardId};
 use socket2::Socket;
 
@@ -25,6 +25,7 @@ use crate::{allocator, cgroup, descriptors, facts, files, snapshot_file};
 pub(crate) struct Process {
     pub mailboxes: Vec<CachePadded<Mailbox>>,
     pub identity: Identity,
+    pub core_ports: CorePorts,
     pub clock: quanta::Clock,
     pub lazy_free: LazyFree,
     pub control: Control,
@@ -37,10 +38,13 @@ pub(crate) struct Process {
 }
 
 impl Process {
-    /// Gives a new connection to the core that has the fewest.
+    /// Gives a new connection to the core whose port it came to, or else to that with the fewest.
     pub fn assign(&self, socket: Socket, tls: Option<Box<Greeted>>) {
-        let emptiest = self.mailboxes.iter().min_by_key(|core| core.connections.load(Relaxed));
-        let mailbox = emptiest.expect("there is a core");
+        let own = || self.core_ports.core_at(socket.local_addr().ok()?.as_socket()?.port());
+        let own =
+            self.core_ports.are_any().then(own).flatten().map(|id| &self.mailboxes[id.index()]);
+        let emptiest = || self.mailboxes.iter().min_by_key(|core| core.connections.load(Relaxed));
+        let mailbox = own.or_else(emptiest).expect("there is a core");
         mailbox.connections.fetch_add(1, Relaxed);
         mailbox.send(Mail::Accepted(socket, tls));
     }

@@ -8,7 +8,7 @@ use glommio::{LocalExecutorBuilder, Placement};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::iterator::Signals;
 use slotwise_config::{Accepted, Settings};
-use slotwise_engine::{Access, Core, REDIS_VERSION, STACK_SIZE, Shared, VERSION};
+use slotwise_engine::{Access, Core, CorePorts, REDIS_VERSION, STACK_SIZE, Shared, VERSION};
 use slotwise_store::ShardId;
 
 use crate::aof::Aof;
@@ -45,7 +45,8 @@ fn run(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError> {
     let placements = placement::place_shards(&settings)?;
     allocator::start_purging();
     fit_clients(&mut settings, placements.len())?;
-    let listeners: &[Listener] = listen(&settings)?.leak();
+    let core_ports = CorePorts::of(&settings, placements.len())?;
+    let listeners: &[Listener] = listen(&settings, core_ports)?.leak();
     let node = crate::bus::Node::prepare(&mut settings)?;
 
     let cannot_start =
@@ -57,6 +58,7 @@ fn run(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError> {
         mailboxes: mailboxes.collect::<io::Result<_>>().map_err(cannot_start)?,
         identity: facts::identity(settings_file, service.supervisor()),
         service,
+        core_ports,
         clock: quanta::Clock::new(),
         lazy_free: LazyFree::start().map_err(cannot_start)?,
         control: Control::start()?,

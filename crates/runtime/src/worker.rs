@@ -120,7 +120,12 @@ impl<'a> Worker<'a> {
                 Mail::Message(message) => core.post(message),
                 Mail::RollCall(answer) => answer(()),
                 Mail::Accepted(socket, tls) => {
-                    match listen::prepare(&socket, tls.as_deref(), &self.shared.settings()) {
+                    match listen::prepare(
+                        &socket,
+                        tls.as_deref(),
+                        self.process.core_ports,
+                        &self.shared.settings(),
+                    ) {
                         Ok(peer) => self.sockets.add(socket, tls, peer, core),
                         // It has gone already.
                         Err(_) => _ = self.mailbox.connections.fetch_sub(1, Relaxed),

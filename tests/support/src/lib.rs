@@ -22,7 +22,7 @@ use std::{fs, io, thread};
 pub use client::{Client, Protocol, encode};
 pub use contents::Contents;
 pub use mask::Mask;
-pub use server::{Port, Server, Signal};
+pub use server::{Port, PortRow, Server, Signal};
 pub use value::Value;
 
 /// A failure, already worded for whoever runs the tests.

@@ -25,20 +25,51 @@ const LOG_FILE: &str = "output.log";
 /// which another test could take it.
 pub struct Port {
     address: SocketAddr,
-    _reservation: OwnedFd,
+    reservation: OwnedFd,
 }
 
 impl Port {
     pub fn reserve() -> io::Result<Self> {
+        Self::take(0)
+    }
+
+    /// The option is set only after binding, so that a port which is reserved already is refused.
+    fn take(number: u16) -> io::Result<Self> {
         let socket =
             net::socket_with(AddressFamily::INET, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
+        net::bind(&socket, &SocketAddr::from((Ipv4Addr::LOCALHOST, number)))?;
         net::sockopt::set_socket_reuseaddr(&socket, true)?;
-        net::bind(&socket, &SocketAddr::from((Ipv4Addr::LOCALHOST, 0)))?;
-        Ok(Self { address: net::getsockname(&socket)?.try_into()?, _reservation: socket })
+        Ok(Self { address: net::getsockname(&socket)?.try_into()?, reservation: socket })
     }
 
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+}
+
+/// Consecutive ports, kept free in the same way.
+pub struct PortRow(Vec<Port>);
+
+impl PortRow {
+    pub fn reserve(count: usize) -> io::Result<Self> {
+        loop {
+            let first = Port::reserve()?;
+            let numbers = (first.address.port()..=u16::MAX).skip(1).take(count - 1);
+            let rest = numbers.map_while(|number| Port::take(number).ok());
+            let ports: Vec<Port> = [first].into_iter().chain(rest).collect();
+            if ports.len() == count {
+                return Ok(Self(ports));
+            }
+        }
+    }
+
+    pub fn address(&self, index: usize) -> SocketAddr {
+        self.0[index].address
+    }
+
+    pub fn first(&self) -> Port {
+        let reservation = self.0[0].reservation.try_clone().expect("a descriptor is free");
+        Port { address: self.0[0].address, reservation }
     }
 }
 
@@ -57,7 +88,11 @@ impl Server {
     /// Starts `command` without waiting for it. A port, a loopback address and "no snapshots" are
     /// added to its arguments, each unless it is there already.
     pub fn spawn(command: &mut Command) -> Result<Self> {
-        let (port, dir) = (Port::reserve()?, TempDir::new()?);
+        Self::spawn_at(command, Port::reserve()?)
+    }
+
+    pub fn spawn_at(command: &mut Command, port: Port) -> Result<Self> {
+        let dir = TempDir::new()?;
         let number = port.address.port().to_string();
         for (flag, value) in [("--port", &*number), ("--bind", "127.0.0.1"), ("--save", "")] {
             if command.get_args().all(|argument| argument != flag) {

@@ -30,6 +30,8 @@ bitflags::bitflags! {
         const PROTECTED = 1 << 21;
         /// Its client may wait as a blocked one does, though for no key. COMMAND does not show it.
         const MAY_WAIT = 1 << 22;
+        /// On a core's own port it covers that core's keys alone. COMMAND does not show it.
+        const PER_NODE = 1 << 30;
     }
 
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,7 +119,7 @@ pub mod shorthand {
 
     bits!(Flags as u32: WRITE READONLY DENYOOM MODULE ADMIN PUBSUB NOSCRIPT BLOCKING LOADING STALE
         SKIP_MONITOR SKIP_SLOWLOG ASKING FAST NO_AUTH NO_MANDATORY_KEYS NO_ASYNC_LOADING NO_MULTI
-        ALLOW_BUSY MAY_REPLICATE PROTECTED MAY_WAIT);
+        ALLOW_BUSY MAY_REPLICATE PROTECTED MAY_WAIT PER_NODE);
     bits!(KeyFlags as u16: RO RW OW RM ACCESS UPDATE INSERT DELETE NOT_KEY INCOMPLETE
         VARIABLE_FLAGS);
 }

@@ -34,19 +34,19 @@ const fn whole(name: &'static str, arity: i32, handler: Handler) -> Command {
 }
 
 const DBSIZE: Command = whole("dbsize", 1, dbsize)
-    .flags(READONLY | FAST)
+    .flags(READONLY | FAST | PER_NODE)
     .categories(&[Category::KEYSPACE])
     .tips(&["request_policy:all_shards", "response_policy:agg_sum"])
     .docs("1.0.0", "", "Counts the keys in the selected database.");
 
 fn dbsize(cx: &mut Context, _: &mut Args) -> Result<()> {
-    cx.reply.count(cx.keys.size(cx.keys.db()).keys);
+    cx.reply.count(cx.keys.size_on(cx.keys.node, cx.keys.db()).keys);
     Ok(())
 }
 
 const fn flushing(name: &'static str, handler: Handler, summary: &'static str) -> Command {
     whole(name, -1, handler)
-        .flags(WRITE)
+        .flags(WRITE | PER_NODE)
         .categories(&[Category::KEYSPACE, Category::DANGEROUS])
         .tips(&["request_policy:all_shards", "response_policy:all_succeeded"])
         .docs("1.0.0", "[ASYNC | SYNC]", summary)
@@ -65,9 +65,32 @@ fn flush(cx: &mut Context, args: &mut Args, db: Option<usize>) -> Result<()> {
     let lazily =
         args.accept("ASYNC") || (!args.accept("SYNC") && cx.config.lazyfree_lazy_user_flush);
     args.end()?;
-    cx.keys.flush(db, lazily);
+    match cx.keys.node {
+        None => cx.keys.flush(db, lazily),
+        Some(_) => flush_node(cx, db, lazily),
+    }
     cx.reply.ok();
     Ok(())
+}
+
+/// No command means "one core's keys" to a replica or under another shard count, so the journal
+/// gets their names.
+fn flush_node(cx: &mut Context, db: Option<usize>, lazily: bool) {
+    const KEYS_IN_COMMAND: usize = 1000;
+    let is_journaled = cx.rewrite.is_wanted;
+    cx.keys.on_node(|keys| {
+        for db in db.map_or(0..keys.dbs_in_use(), |db| db..db + 1) {
+            for (index, name) in keys.names(db).take_while(|_| is_journaled).enumerate() {
+                if index % KEYS_IN_COMMAND == 0 {
+                    cx.rewrite.command("UNLINK").in_db(db);
+                }
+                cx.rewrite.arg(name);
+            }
+            if keys.size(db).keys > 0 {
+                keys.flush(Some(db), lazily);
+            }
+        }
+    });
 }
 
 const SWAPDB: Command = whole("swapdb", 3, swapdb)

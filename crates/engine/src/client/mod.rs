@@ -115,6 +115,7 @@ impl IndexMut<Connection> for Core {
 impl Core {
     /// Takes on a new connection. One that is refused gets its error, and is closed, as usual.
     pub fn connect(&mut self, socket: SocketId, peer: Peer) -> Connection {
+        let is_on_core_port = peer.core.is_some();
         self.refresh_policy();
         let (settings, now) = (self.policy.settings.clone(), self.shared.system.now());
         let connection = Connection(self.clients.vacant_key() as u32);
@@ -135,7 +136,7 @@ impl Core {
         self.clients.insert(Client {
             socket,
             card,
-            session: Session::new(handle, &self.policy.users),
+            session: Session::new(handle, is_on_core_port, &self.policy.users),
             ending: Ending::Open,
             parser: Parser::default(),
             backlog: BytesMut::new(),

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use slotwise_resp::Protocol;
+use slotwise_store::ShardId;
 
 use super::{ClientHandle, Connection};
 use crate::Core;
@@ -30,6 +31,16 @@ pub(crate) struct Caller {
     pub is_asking: bool,
     /// READONLY.
     pub reads_replica: bool,
+    /// Whether it came to its core's own port, and takes that core for a node of a cluster.
+    pub is_on_core_port: bool,
+}
+
+impl Caller {
+    /// The shard that it takes for the whole server.
+    #[inline]
+    pub fn node(&self) -> Option<ShardId> {
+        self.is_on_core_port.then_some(self.client.core)
+    }
 }
 
 #[derive(Default)]
@@ -50,8 +61,9 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub fn new(client: ClientHandle, users: &Users) -> Self {
-        let caller = Caller { client, user: UserId::DEFAULT_USER, ..Caller::default() };
+    pub fn new(client: ClientHandle, is_on_core_port: bool, users: &Users) -> Self {
+        let caller =
+            Caller { client, is_on_core_port, user: UserId::DEFAULT_USER, ..Caller::default() };
         Self { caller, authenticated: users.is_open, ..Self::default() }
     }
 
@@ -104,9 +116,9 @@ impl Core {
         self.unsubscribe_all(connection);
         self.stop_tracking(connection);
         self.stop_monitoring(connection);
-        let client = self[connection].session.caller.client;
+        let Caller { client, is_on_core_port, .. } = self[connection].session.caller;
         self[connection].card.no_evict.store(false, Relaxed);
         self[connection].card.labels.lock().user = None;
-        self[connection].session = Session::new(client, &self.policy.users);
+        self[connection].session = Session::new(client, is_on_core_port, &self.policy.users);
     }
 }

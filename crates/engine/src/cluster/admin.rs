@@ -10,7 +10,6 @@ use slotwise_commands::prelude::*;
 use slotwise_resp::{Arguments, parse_i64};
 use slotwise_store::Slot;
 
-use super::DISABLED;
 use super::duties::slot;
 use crate::exec::Exec;
 use crate::registry::{Declaration, ExecFn, Handler, REGISTRY, declare};
@@ -88,7 +87,7 @@ pub(super) fn refused(reason: Refusal) -> Error {
 
 impl Exec<'_> {
     fn check_is_node(&self) -> Result<()> {
-        self.core.shared.membership.get().ok_or(DISABLED)?;
+        self.core.check_has_bus()?;
         // A script does not hold the gate.
         match self.in_script {
             true => Err(Error::new("ERR This Redis command is not allowed from script")),

@@ -4,6 +4,7 @@
 //! Whatever it then asks of this node is brought about behind the gate (`duties`).
 
 mod admin;
+mod cores;
 mod duties;
 mod messages;
 mod options;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 pub(crate) use admin::slot_number;
+pub use cores::CorePorts;
 use duties::Duties;
 use messages::Inbox;
 pub use options::bus_port;

@@ -5,10 +5,10 @@ use slotwise_commands::prelude::*;
 use slotwise_config::{ClusterMode, Settings};
 
 use super::admin::refused;
-use super::{DISABLED, options};
-use crate::Shared;
+use super::{DISABLED, cores, options};
 use crate::exec::Local;
 use crate::registry::{Declaration, Handler, LocalFn, declare};
+use crate::{Core, Shared};
 
 const VARIES: &[&str] = &["nondeterministic_output"];
 
@@ -57,15 +57,30 @@ pub(super) const COMMANDS: &[Declaration] = &[
     ),
 ];
 
+impl Core {
+    pub(super) fn check_has_bus(&self) -> Result<()> {
+        let error = if is_enabled(&self.policy.settings) { cores::ALONE } else { DISABLED };
+        self.shared.membership.get().map(drop).ok_or(error)
+    }
+}
+
 impl Local<'_> {
+    fn is_of_cores(&self) -> bool {
+        self.settings().cluster_enabled == ClusterMode::Cores
+    }
+
     fn read_bus<T>(&self, read: impl FnOnce(&Bus) -> T) -> Result<T> {
-        self.core.shared.membership.get().ok_or(DISABLED)?;
+        self.core.check_has_bus()?;
         Ok(self.core.shared.with_bus(|bus| read(bus)))
     }
 
     /// Shows `write` the cluster, and how this client is to be told of it.
     fn describe<T>(&self, write: impl FnOnce(&Topology, Viewer) -> T) -> Result<T> {
         let card = self.core.shared.card(self.caller.client.id);
+        if let Some(card) = card.as_ref().filter(|_| self.is_of_cores()) {
+            let (topology, viewer) = self.core.cluster_of_cores(&card.peer);
+            return Ok(write(&topology, viewer));
+        }
         let has_tls = card.is_some_and(|card| card.peer.is_tls);
         let viewer = Viewer { endpoint: options::endpoint_kind(self.settings()), has_tls };
         self.read_bus(|bus| write(bus.topology(), viewer))
@@ -73,7 +88,10 @@ impl Local<'_> {
 }
 
 fn info(local: &mut Local<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
-    local.read_bus(|bus| reply.verbatim(bus.info_text()))
+    match local.is_of_cores() {
+        true => local.describe(|topology, _| reply.verbatim(topology.info_text())),
+        false => local.read_bus(|bus| reply.verbatim(bus.info_text())),
+    }
 }
 
 fn nodes(local: &mut Local<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> {

@@ -117,7 +117,8 @@ fn describe(entry: &Entry, reply: &mut Reply) {
     reply.array(10);
     reply.bulk(entry.name);
     reply.integer(entry.arity.into());
-    let shown = entry.flags - Flags::MAY_REPLICATE - Flags::PROTECTED - Flags::MAY_WAIT;
+    let shown =
+        entry.flags - Flags::MAY_REPLICATE - Flags::PROTECTED - Flags::MAY_WAIT - Flags::PER_NODE;
     write_words(shown.iter_names().map(|(name, _)| name.to_lowercase()), reply);
     key_range(entry.key_specs).into_iter().for_each(|number| reply.integer(number));
     let categories = entry.acl_categories();

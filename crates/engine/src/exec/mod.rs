@@ -285,6 +285,7 @@ impl Exec<'_> {
         self.caller = caller;
         self.bench.keys.select(caller.db);
         self.bench.keys.touching = !caller.no_touch;
+        self.bench.keys.node = caller.node();
         reply.protocol = caller.protocol;
     }
 

@@ -1,6 +1,6 @@
 //! Tells those who are interested in keys what a command did to them.
 
-use slotwise_store::{Change, Event, KeyChange};
+use slotwise_store::{Change, Event, KeyChange, ShardId};
 
 use super::{Exec, Workbench};
 use crate::blocking::Waiters;
@@ -50,7 +50,9 @@ impl Exec<'_> {
         for change in changes.iter() {
             match change {
                 Change::Key(change) => self.key_changed(change),
-                Change::Flushed(Some(db)) => self.dbs_replaced(|other| other == db),
+                Change::Flushed(Some(db)) => {
+                    self.slices_replaced(|other| other == db, self.caller.node())
+                }
                 Change::Flushed(None) => {
                     self.dbs_replaced(|_| true);
                     self.flushed_all();
@@ -86,7 +88,12 @@ impl Exec<'_> {
 
     /// The databases that `is_replaced` picks were flushed or swapped.
     pub fn dbs_replaced(&mut self, is_replaced: impl Fn(usize) -> bool) {
-        self.bench.trip_watches_in(&is_replaced);
+        self.slices_replaced(is_replaced, None);
+    }
+
+    /// Likewise, on all shards or `only` one.
+    fn slices_replaced(&mut self, is_replaced: impl Fn(usize) -> bool, only: Option<ShardId>) {
+        self.bench.trip_watches_in(&is_replaced, only);
         self.bench.mark_all_ready(&is_replaced);
         self.invalidate_all();
     }

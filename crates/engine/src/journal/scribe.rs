@@ -76,7 +76,9 @@ impl Exec<'_> {
             } else if rewrite.is_empty() {
                 records.add(place, db, readers, argv);
             }
-            rewrite.commands().for_each(|command| records.add(place, db, readers, command));
+            for (own_db, command) in rewrite.commands() {
+                records.add(place, own_db.unwrap_or(db), readers, command);
+            }
         }
         if !rewrite.is_empty() {
             rewrite.clear();

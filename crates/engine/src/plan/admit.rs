@@ -46,6 +46,8 @@ impl Planner<'_> {
         }
         if self.core.policy.view.is_some() {
             self.place(entry, request.clone())?;
+        } else if self.core[self.connection].session.caller.is_on_core_port {
+            self.place_on_core(entry, request.clone())?;
         }
         if self.core.shared.restrictions.any()
             && (!self

@@ -109,6 +109,11 @@ impl Planner<'_> {
 
     /// Finds a command's shards, and notes where it may ready a key.
     pub fn footprint(&mut self, entry: &Entry, request: ArgRange) -> Footprint {
+        if entry.flags.contains(Flags::PER_NODE)
+            && let Some(node) = self.session().caller.node()
+        {
+            return Footprint { shards: [node].into_iter().collect() };
+        }
         let (argv, written) = (self.round.batch.arguments.argv(request), &mut self.round.written);
         let may_ready = may_ready(entry);
         Footprint::of(entry, argv, self.core, |slot| written.extend(may_ready.then_some(slot)))

@@ -15,11 +15,13 @@ impl Exec<'_> {
     pub fn notify(&mut self, change: KeyChange<'_>, event: Event) {
         let (enabled, key, name) =
             (self.bench.keys.changes.events, change.key, event.name.as_bytes());
+        let map = self.core.shared.map;
+        let origin = map.is_clustered().then(|| map.shard_of(key));
         let mut send = |on: On, family: &str, subject: &[&[u8]], message: &[&[u8]]| {
             if enabled.contains(on) {
                 let mut channel = format!("__{family}@{}__:", change.db).into_bytes();
                 subject.iter().for_each(|part| channel.extend_from_slice(part));
-                self.publish(Kind::Channel, &channel, &message.concat());
+                self.publish_from(origin, Kind::Channel, &channel, &message.concat());
             }
         };
         send(On::KEYSPACE, "keyspace", &[key], &[name]);

@@ -2,6 +2,7 @@
 
 use slotwise_commands::prelude::*;
 use slotwise_resp::{Blob, glob};
+use slotwise_store::ShardId;
 
 use super::{Kind, Listeners, Topic};
 use crate::Core;
@@ -13,6 +14,18 @@ use crate::registry::{Declaration, ExecFn, Handler, declare};
 impl Exec<'_> {
     /// Sends a message on a channel or shard channel, and returns how many will get it.
     pub(crate) fn publish(&mut self, kind: Kind, channel: &[u8], message: &[u8]) -> usize {
+        self.publish_from(None, kind, channel, message)
+    }
+
+    /// News of a key of the shard `origin` does not reach the clients on other cores' own ports,
+    /// since a cluster-aware client listens on them all.
+    pub(super) fn publish_from(
+        &mut self,
+        origin: Option<ShardId>,
+        kind: Kind,
+        channel: &[u8],
+        message: &[u8],
+    ) -> usize {
         let (audience, mut receivers) = (self.core.shared.audience.read(), 0);
         let limit = self.core.policy.settings.client_output_buffer_limit.pubsub.hard;
         let mut send = |topic: &Topic, elements: &[&[u8]]| {
@@ -24,8 +37,9 @@ impl Exec<'_> {
             elements.iter().for_each(|element| body.bulk(element));
             let (len, body) = (elements.len(), Blob::new(body.into_bytes()));
             for (core, to) in &topic.by_core {
-                let push =
-                    Delivery::Message { core: *core, to: to.clone(), len, body: body.clone() };
+                let (to, body, is_foreign) =
+                    (to.clone(), body.clone(), origin.is_some_and(|it| it != *core));
+                let push = Delivery::Message { core: *core, to, len, body, is_foreign };
                 self.deliveries.push((self.order, push));
             }
             self.core.published.add(body.len(), limit, self.deliveries);
@@ -45,12 +59,19 @@ impl Exec<'_> {
 
 impl Core {
     /// Writes a push of `len` elements, encoded in `body`, to each of these clients.
-    pub(crate) fn push_message(&mut self, to: &Listeners, len: usize, body: &Blob) {
+    pub(crate) fn push_message(
+        &mut self,
+        to: &Listeners,
+        len: usize,
+        body: &Blob,
+        is_foreign: bool,
+    ) {
         for client in to.iter() {
             // After a RESET, it no longer expects what was still on its way.
             if let Some(connection) = self.connection_of(*client)
                 && self[connection].session.subscriptions.is_some()
                 && self[connection].ending != Ending::Now
+                && !(is_foreign && self[connection].session.caller.is_on_core_port)
             {
                 let output = self.output(connection);
                 output.push(len);

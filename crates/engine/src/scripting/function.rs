@@ -31,6 +31,15 @@ impl Exec<'_> {
             .map_err(error_of)
     }
 
+    /// A cluster-aware client sends each change to every core, and all must answer alike.
+    fn is_repeated(&self, source: &[u8]) -> bool {
+        let mut is_there = false;
+        if self.caller.is_on_core_port {
+            self.core.shared.catalog.for_each_library(|it| is_there |= it.source() == source);
+        }
+        is_there
+    }
+
     /// Adds a library from a snapshot.
     pub fn install_library(&mut self, source: &[u8], replace: bool) -> Result<()> {
         let library = self.load_library(source, replace)?;
@@ -69,7 +78,12 @@ fn load(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<(
         }
         replace = true;
     }
-    let library = exec.load_library(args.bytes()?, replace)?;
+    let source = args.bytes()?;
+    if !replace && exec.is_repeated(source) {
+        replace = true;
+        exec.bench.scribe.rewrite.command("FUNCTION").args([b"LOAD", &b"REPLACE"[..], source]);
+    }
+    let library = exec.load_library(source, replace)?;
     reply.bulk(&library.name);
     exec.core.shared.catalog.install(vec![library], Collision::Replace).map_err(error_of)?;
     exec.libraries_changed()
@@ -82,7 +96,11 @@ const DELETE: Declaration = declare("function|delete", 3, Handler::Exclusive(del
 
 fn delete(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
     if !exec.core.shared.catalog.delete_library(args.bytes()?) {
-        return Err(Error::new("ERR Library not found"));
+        if !exec.caller.is_on_core_port {
+            return Err(Error::new("ERR Library not found"));
+        }
+        // A replica would refuse it.
+        exec.bench.scribe.rewrite.command("PING");
     }
     reply.ok();
     exec.libraries_changed()
@@ -191,7 +209,7 @@ fn restore(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Resul
         return Err(too_many_arguments("restore"));
     }
     let payload = args.bytes()?;
-    let collision = match args.keyword().as_ref().map(|word| word.as_str()) {
+    let mut collision = match args.keyword().as_ref().map(|word| word.as_str()) {
         None | Some("APPEND") => Collision::Refuse,
         Some("REPLACE") => Collision::Replace,
         Some("FLUSH") => Collision::Flush,
@@ -213,6 +231,12 @@ fn restore(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Resul
             _ => Err("ERR given type is not a function"),
         };
         libraries.push(exec.load_library(&source.map_err(Error::new)?, true)?);
+    }
+    let is_repeated =
+        !libraries.is_empty() && libraries.iter().all(|it| exec.is_repeated(it.source()));
+    if is_repeated && matches!(collision, Collision::Refuse) {
+        collision = Collision::Replace;
+        exec.bench.scribe.rewrite.command("FUNCTION").args([&b"RESTORE"[..], payload, b"REPLACE"]);
     }
     reply.ok();
     exec.core.shared.catalog.install(libraries, collision).map_err(error_of)?;

@@ -23,6 +23,9 @@ pub(crate) enum Refusal {
 }
 
 impl Refusal {
+    pub const CROSS_SLOT: Error =
+        Error::new("CROSSSLOT Keys in request don't hash to the same slot");
+
     /// `is_tls`: the client came over TLS, and so wants another node's TLS port.
     #[cold]
     pub fn error(self, view: &View, is_tls: bool) -> Error {
@@ -32,7 +35,7 @@ impl Refusal {
             Error::text(format_args!("{code} {} {}:{port}", slot.index(), node.host))
         };
         match self {
-            Self::CrossSlot => Error::new("CROSSSLOT Keys in request don't hash to the same slot"),
+            Self::CrossSlot => Self::CROSS_SLOT,
             Self::Unserved => Error::new("CLUSTERDOWN Hash slot not served"),
             Self::Down => Error::new("CLUSTERDOWN The cluster is down"),
             Self::DownForWrites => {
@@ -62,7 +65,6 @@ pub(super) enum Standing {
 }
 
 impl Placement {
-    #[allow(dead_code, reason = "the ports of cores are about to use it")]
     pub fn settled(slot: Slot) -> Self {
         Self { slot, standing: Standing::Settled }
     }

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use slotwise_commands::prelude::*;
 
+use slotwise_store::ShardId;
+
 use crate::Core;
 use crate::client::{Caller, ClientId, Connection};
 use crate::exec::{Exec, Local, Workbench};
@@ -55,8 +57,11 @@ impl Watches {
 
 impl Workbench {
     /// After a flush or a swap, trips the watches on keys that existed before or exist now.
-    pub fn trip_watches_in(&mut self, in_db: impl Fn(usize) -> bool) {
-        for Watches(table) in self.observers.iter_mut().map(|shard| &mut shard.watches) {
+    pub fn trip_watches_in(&mut self, in_db: impl Fn(usize) -> bool, only: Option<ShardId>) {
+        let only = only.and_then(|shard| self.keys.position_of(shard));
+        let shards = self.observers.iter_mut().enumerate();
+        for (_, shard) in shards.filter(|(position, _)| only.is_none_or(|only| only == *position)) {
+            let Watches(table) = &mut shard.watches;
             let mut exists = |db, key| self.keys.in_db(db, |keys| keys.peek(key).is_some());
             let tripped: Vec<_> = (table.iter())
                 .filter(|&(db, key, intact)| in_db(db) && (intact.key_exists || exists(db, key)))

@@ -12,7 +12,7 @@ use flume::Sender;
 use futures_lite::future::or;
 use glommio::net::TcpStream;
 use slotwise_config::Settings;
-use slotwise_engine::Shared;
+use slotwise_engine::{CorePorts, Shared};
 
 use super::{Context, Session};
 use crate::control::Control;
@@ -90,6 +90,9 @@ impl Door {
             change.context = Some(Context::load(new).map_err(refuse)?);
         }
         if new.tls_port != old.tls_port {
+            if self.core_ports().is_some_and(CorePorts::are_any) {
+                return Err(("tls-port", "it is fixed while cluster-enabled is cores".into()));
+            }
             let refuse = |cause| refuse("tls-port", "listen on this port", cause);
             change.ports = Some(self.bind(new, control).map_err(refuse)?);
         }
@@ -118,12 +121,19 @@ impl Door {
         self.ports().drain(..).for_each(|port| port.close());
     }
 
+    fn core_ports(&self) -> Option<CorePorts> {
+        self.server.get().map(|(process, _)| process.core_ports)
+    }
+
     fn ports(&self) -> MutexGuard<'_, Vec<Port>> {
         self.ports.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn bind(&self, settings: &Settings, control: &Control) -> Result<Vec<Port>, String> {
-        let ports = wire::listen(settings, settings.tls_port, "tls-port")?;
+        let mut ports = wire::listen(settings, settings.tls_port, "tls-port")?;
+        for port in self.core_ports().into_iter().flat_map(|cores| cores.all(true)) {
+            ports.extend(wire::listen(settings, port, "cluster-core-port-base")?);
+        }
         if !ports.is_empty() && self.executor.get().is_none() {
             // A thread started by a core would be pinned to that core's CPU.
             let (sender, started) = flume::bounded(1);

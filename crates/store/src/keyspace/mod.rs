@@ -70,6 +70,9 @@ pub struct Keyspace {
     usage: Usage,
     sample: Sample,
     known: Option<KnownKey>,
+    /// The one shard that the caller sees as the whole server, if any, and whether that holds now.
+    pub node: Option<ShardId>,
+    is_narrowed: bool,
     /// Whether reading a key counts as using it. CLIENT NO-TOUCH turns it off.
     pub touching: bool,
     /// Whether reading leaves what has expired in place, as on a replica, whose primary says when
@@ -92,6 +95,8 @@ impl Keyspace {
             horizon: UnixMillis(0),
             sample: Sample::default(),
             known: None,
+            node: None,
+            is_narrowed: false,
             touching: true,
             hides_expired: false,
             changes: Changes::default(),

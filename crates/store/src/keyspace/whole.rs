@@ -12,8 +12,25 @@ const CURSOR_SHARD_SHIFT: u32 = 32;
 const RANDOM_KEY_TRIES: usize = 10_000;
 
 impl Keyspace {
+    /// Runs `work` with these operations narrowed to [`Self::node`], if there is one.
+    pub fn on_node<R>(&mut self, work: impl FnOnce(&mut Self) -> R) -> R {
+        self.is_narrowed = true;
+        let result = work(self);
+        self.is_narrowed = false;
+        result
+    }
+
+    fn only_shard(&self) -> Option<ShardId> {
+        self.node.filter(|_| self.is_narrowed)
+    }
+
     fn slices(&self, db: usize) -> impl Iterator<Item = &Db> {
-        self.held.iter().filter_map(move |shard| shard.dbs.get(db))
+        self.slices_on(self.only_shard(), db)
+    }
+
+    fn slices_on(&self, only: Option<ShardId>, db: usize) -> impl Iterator<Item = &Db> {
+        let shards = self.held.iter().filter(move |shard| only.is_none_or(|id| id == shard.id()));
+        shards.filter_map(move |shard| shard.dbs.get(db))
     }
 
     /// One more than the highest database that may have keys.
@@ -23,7 +40,12 @@ impl Keyspace {
 
     /// Counts the keys of `db`, including expired ones that are not yet reclaimed.
     pub fn size(&self, db: usize) -> DbSize {
-        self.slices(db).fold(DbSize::default(), |sum, db| DbSize {
+        self.size_on(self.only_shard(), db)
+    }
+
+    /// Likewise, on all the shards that are held or `only` one.
+    pub fn size_on(&self, only: Option<ShardId>, db: usize) -> DbSize {
+        self.slices_on(only, db).fold(DbSize::default(), |sum, db| DbSize {
             keys: sum.keys + db.len(),
             volatile: sum.volatile + db.deadlines().0,
             deadline_sum: sum.deadline_sum + db.deadlines().1,
@@ -43,6 +65,11 @@ impl Keyspace {
         items.filter(|item| !item.is_expired(self.now))
     }
 
+    /// The keys of `db`, including expired ones that are not yet reclaimed.
+    pub fn names(&self, db: usize) -> impl Iterator<Item = &[u8]> {
+        self.slices(db).flat_map(Db::iter).map(|entry| Item(entry).key())
+    }
+
     /// The shard in which a scan goes on. Cursor 0 starts in the first, and may need them all.
     pub fn shard_of_cursor(cursor: u64) -> ShardId {
         ShardId::new((cursor >> CURSOR_SHARD_SHIFT).min(u16::MAX.into()) as usize)
@@ -55,8 +82,17 @@ impl Keyspace {
         count: usize,
         mut visit: impl FnMut(Item<'a>),
     ) -> u64 {
-        let mut seen = 0;
-        while let Some(position) = self.position_of(Self::shard_of_cursor(cursor)) {
+        let (mut seen, only) = (0, self.only_shard());
+        let is_within = |cursor| match (only, Self::shard_of_cursor(cursor)) {
+            (Some(only), shard) => shard == only,
+            (None, shard) => shard.index() < self.map.shard_count(),
+        };
+        if let (0, Some(only)) = (cursor, only) {
+            cursor = (only.index() as u64) << CURSOR_SHARD_SHIFT;
+        }
+        while is_within(cursor)
+            && let Some(position) = self.position_of(Self::shard_of_cursor(cursor))
+        {
             let base = cursor >> CURSOR_SHARD_SHIFT << CURSOR_SHARD_SHIFT;
             if let Some(db) = self.held[position].dbs.get(self.db).filter(|db| db.len() > 0) {
                 if seen >= count {
@@ -74,7 +110,7 @@ impl Keyspace {
             }
             cursor = base + (1 << CURSOR_SHARD_SHIFT);
         }
-        if Self::shard_of_cursor(cursor).index() < self.map.shard_count() { cursor } else { 0 }
+        if is_within(cursor) { cursor } else { 0 }
     }
 
     pub fn random_key(&mut self, rng: &mut fastrand::Rng) -> Option<Vec<u8>> {
@@ -94,7 +130,8 @@ impl Keyspace {
 
     /// Empties one database, or all. With `lazily`, the memory is freed in the background.
     pub fn flush(&mut self, db: Option<usize>, lazily: bool) {
-        for shard in &mut self.held {
+        let only = self.only_shard();
+        for shard in self.held.iter_mut().filter(|shard| only.is_none_or(|id| id == shard.id())) {
             let dbs = shard.dbs.iter_mut().enumerate();
             for (_, slice) in dbs.filter(|(index, _)| db.is_none_or(|db| db == *index)) {
                 let old = std::mem::replace(slice, Db::new(self.now, shard.census.clone()));

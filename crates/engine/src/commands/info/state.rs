@@ -159,7 +159,7 @@ pub(super) fn cluster(exec: &Exec<'_>, report: &mut Report) {
 
 pub(super) fn keyspace(exec: &Exec<'_>, report: &mut Report) {
     let keys = &exec.bench.keys;
-    for (db, size) in (0..keys.dbs_in_use()).map(|db| (db, keys.size(db))) {
+    for (db, size) in (0..keys.dbs_in_use()).map(|db| (db, keys.size_on(exec.caller.node(), db))) {
         let mean_deadline = size.deadline_sum.checked_div(size.volatile as i128);
         let ttl = mean_deadline
             .map_or(0, |deadline| UnixMillis(deadline as i64).since(keys.now()).max(0));
