@@ -3,6 +3,7 @@
 mod changes;
 mod files;
 mod renames;
+mod replication;
 mod settings;
 mod walk;
 
