@@ -136,6 +136,18 @@ fn the_rest_of_a_transaction_that_deletes_its_own_user_is_refused() {
 }
 
 #[test]
+fn a_blocked_command_that_is_refused_in_the_end_counts_as_no_call() {
+    let server = start(&["--user ann on nopass +blpop ~jobs"]);
+    let (mut admin, mut ann) = (server.client(), log_in(&server, "ann"));
+    ann.send("BLPOP jobs 0");
+    wait_until("it blocks", || admin.info("blocked_clients").integer() == 1);
+    admin.pipeline(["ACL SETUSER ann resetkeys", "RPUSH jobs one"]);
+    assert_eq!(code(&ann.read()), "NOPERM");
+    let counts = admin.info("cmdstat_blpop");
+    assert!(counts.text().starts_with("calls=0,") && counts.text().contains(",rejected_calls=1,"));
+}
+
+#[test]
 fn the_log_names_the_client_and_cuts_a_long_key() {
     let server = start(&[]);
     let mut admin = server.client();

@@ -127,10 +127,14 @@ fn debug_needs_both_the_setting_and_the_right() {
 }
 
 #[test]
-fn no_password_reaches_the_slow_log_the_acl_log_or_the_log() {
+fn no_password_reaches_a_monitor_or_any_log() {
     let server = start(&["--slowlog-log-slower-than", "0", "--loglevel", "debug"]);
-    let mut client = server.client();
+    let (mut client, mut monitor) = (server.client(), server.client());
+    monitor.ok("MONITOR");
+    let migrate = format!("MIGRATE 127.0.0.1 {} missing 0 100", server.address().port());
     client.pipeline([
+        &format!("{migrate} AUTH hunter2"),
+        &format!("{migrate} COPY AUTH2 ann hunter2"),
         "ACL SETUSER ann on >hunter2 +@all",
         "ACL SETUSER ann hunter2",
         "AUTH hunter2",
@@ -142,6 +146,9 @@ fn no_password_reaches_the_slow_log_the_acl_log_or_the_log() {
         "AUTH hunter2",
         "EXEC",
     ]);
+    let lines = std::iter::repeat_with(|| monitor.read().text().to_owned());
+    let seen: String = lines.take_while(|line| !line.ends_with("\"EXEC\"")).collect();
+    assert!(seen.contains("\"AUTH2\" \"(redacted)\"") && !seen.contains("hunter2"), "{seen}");
     let shown =
         format!("{} {} {}", client.call("SLOWLOG GET 99"), client.call("ACL LOG"), server.log());
     assert!(
@@ -155,10 +162,11 @@ fn a_password_from_a_flag_is_rewritten_as_its_hash() {
     let home = Home::new();
     let file = home.path().join("a.conf");
     fs::write(&file, "").unwrap();
+    let flags = [vec![file.to_str().unwrap()], home.flags(&["--user ann on >secret"])].concat();
     // The second start has the user from both the file and the flag.
     for _ in 0..2 {
-        let server = Server::start(PROGRAM, &[file.to_str().unwrap(), "--user ann on >secret"]);
-        server.as_ref().unwrap().client().ok("CONFIG REWRITE");
+        let server = Server::start(PROGRAM, &flags).unwrap();
+        server.client().ok("CONFIG REWRITE");
         let text = fs::read_to_string(&file).unwrap();
         assert!(text.contains("user ann on sanitize-payload \"#2bb80d53"), "{text}");
         assert!(!text.contains("secret"), "{text}");

@@ -9,7 +9,7 @@ mod sync;
 mod wait;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use hashbrown::HashMap;
 use parking_lot::Mutex;
@@ -35,6 +35,8 @@ pub(crate) struct Waiter {
     argv: Arguments,
     /// How long its first try took. The call is counted when the wait is over.
     nanos: u64,
+    /// Whether its user had lost the right to it when it was due, so that it is no call.
+    is_refused: AtomicBool,
     pub block: Block,
     settled: Mutex<bool>,
     keepers: sync::Keepers,

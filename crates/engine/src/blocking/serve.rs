@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Bound::{Excluded, Unbounded};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use slotwise_commands::Block;
 use slotwise_commands::prelude::*;
@@ -115,10 +116,20 @@ impl Exec<'_> {
         };
         let (caller, blocked) = (self.caller, &self.core.shared.blocked);
         let ticket = blocked.next_ticket();
-        let (settled, keepers) = Default::default();
+        let (settled, keepers, is_refused) = Default::default();
         let card = self.core.shared.card(caller.client.id);
-        let waiter =
-            Arc::new(Waiter { ticket, caller, card, entry, argv, nanos, block, settled, keepers });
+        let waiter = Arc::new(Waiter {
+            ticket,
+            caller,
+            card,
+            entry,
+            argv,
+            nanos,
+            is_refused,
+            block,
+            settled,
+            keepers,
+        });
         if waiter.awaits_sync() {
             self.bench.scribe.records.waiters.push(waiter.clone());
         }
@@ -176,6 +187,8 @@ impl Exec<'_> {
         let served = shared.blocked.settle(&waiter, || {
             if self.is_allowed(waiter.entry, argv, Scene::TopLevel, &mut reply) {
                 again = self.run(waiter.entry, argv, &mut reply, true);
+            } else {
+                waiter.is_refused.store(true, Relaxed);
             }
             again.is_none()
         });

@@ -1,6 +1,7 @@
 //! The client's side of blocking: its timeout, and the reply that ends its wait.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use slotwise_resp::Reply;
 use slotwise_store::UnixMillis;
@@ -103,7 +104,9 @@ impl Core {
     }
 
     fn finish_waiting(&mut self, connection: Connection, reply: &Reply) {
-        if let Some(Waiting { waiter, .. }) = self[connection].waiting.as_deref() {
+        if let Some(Waiting { waiter, .. }) = self[connection].waiting.as_deref()
+            && !waiter.is_refused.load(Relaxed)
+        {
             self.count_call(waiter.entry, waiter.argv.all(), waiter.caller.client.id, waiter.nanos);
         }
         if !std::mem::take(&mut self[connection].session.blocked_reply_muted) {

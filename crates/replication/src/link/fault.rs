@@ -34,7 +34,9 @@ impl fmt::Display for Fault {
                     ["NOAUTH", "WRONGPASS", "NOPERM"].iter().any(|it| error.starts_with(it));
                 let is_login = is_login || *command == "AUTH";
                 let cure = if is_login { "; check masterauth and masteruser" } else { "" };
-                write!(out, "the primary refused {command}: {error}{cure}")
+                // Redis's words, which operators' alerts look for.
+                let lead = if *command == "AUTH" { "Unable to AUTH to MASTER: " } else { "" };
+                write!(out, "{lead}the primary refused {command}: {error}{cure}")
             }
             Self::Garbage(what) => write!(out, "the primary broke the protocol: {what}"),
             Self::Silence(seconds) => write!(out, "nothing came for {seconds} s (repl-timeout)"),
