@@ -163,11 +163,30 @@ pub(super) fn shard_metric(field: &str) -> Metric {
 /// The metric of a field that the exporter lacks. A time is given in seconds.
 fn own_metric(prefix: &str, field: &str) -> Metric {
     const UNITS: [(&str, f64); 4] =
-        [("_sec", 1.0), ("_ms", 1e3), ("_milliseconds", 1e3), ("_usec", 1e6)];
-    let in_seconds = UNITS.into_iter().find_map(|(unit, divisor)| {
-        Some((format!("{}_seconds", field.strip_suffix(unit)?), divisor))
-    });
-    let (name, divisor) = in_seconds.unwrap_or_else(|| (field.into(), 1.0));
-    let name = name.replace(|character: char| !character.is_ascii_alphanumeric(), "_");
-    Metric { name: format!("{prefix}_{name}"), kind: Kind::Untyped, divisor }
+        [("sec", 1.0), ("ms", 1e3), ("milliseconds", 1e3), ("usec", 1e6)];
+    let mut metric = Metric { name: prefix.into(), kind: Kind::Untyped, divisor: 1.0 };
+    for word in field.split(|character: char| !character.is_ascii_alphanumeric()) {
+        let unit = UNITS.iter().find(|(unit, _)| *unit == word);
+        metric.name.extend(["_", unit.map_or(word, |_| "seconds")]);
+        metric.divisor = unit.map_or(metric.divisor, |(_, divisor)| *divisor);
+    }
+    metric
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_are_given_in_seconds() {
+        for (field, name, divisor) in [
+            ("latest_fork_usec", "redis_latest_fork_seconds", 1e6),
+            ("slowlog_commands_time_ms_max", "slotwise_slowlog_commands_time_seconds_max", 1e3),
+            ("eventloop_duration_sum", "redis_eventloop_duration_sum_usec_total", 1.0),
+            ("hotkeys-tracking-active", "slotwise_hotkeys_tracking_active", 1.0),
+        ] {
+            let metric = metric_of(field).unwrap();
+            assert_eq!((&*metric.name, metric.divisor), (name, divisor));
+        }
+    }
 }
