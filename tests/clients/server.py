@@ -32,11 +32,11 @@ def wait_until(what: str, probe: Callable[[], T]) -> T:
 
 
 @contextlib.contextmanager
-def reserved_port() -> Iterator[int]:
+def reserved_port(wanted: int = 0) -> Iterator[int]:
     """A port that the kernel gives to nobody else, while a server can still bind it."""
     with socket.socket() as holder:
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.bind((HOST, 0))
+        holder.bind((HOST, wanted))
         yield holder.getsockname()[1]
 
 

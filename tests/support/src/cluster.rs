@@ -1,5 +1,7 @@
 //! Clusters of real processes (slotwise, Redis or Valkey, in any mix) on loopback.
 
+pub mod dialogue;
+
 use std::ops::{Index, IndexMut};
 use std::path::{Path, PathBuf};
 
