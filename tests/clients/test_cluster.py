@@ -15,7 +15,9 @@ KEYS = {f"key:{number}": str(number) for number in range(300)}
 
 def run(*command: object, **options) -> str:
     words = [str(word) for word in command]
-    done = subprocess.run(words, capture_output=True, text=True, timeout=PATIENCE_SECONDS, **options)
+    done = subprocess.run(
+        words, check=False, capture_output=True, text=True, timeout=PATIENCE_SECONDS, **options
+    )
     if done.returncode != 0:
         raise AssertionError(f"{words} failed:\n{done.stdout}{done.stderr}")
     return done.stdout

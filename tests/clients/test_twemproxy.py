@@ -27,12 +27,15 @@ class Twemproxy(unittest.TestCase):
         settings = self.servers[0].directory / "nutcracker.yml"
         ports = [server.port for server in self.servers]
         settings.write_text(POOL.format(host=HOST, port=port, ports=ports))
-        command = [ROOT / "usr/sbin/nutcracker", "-c", settings, "-a", HOST, "-s", stats, "-v", 0]
+        command = [ROOT / "usr/sbin/nutcracker", "-c", settings, "-a", HOST, "-s", stats]
+        command += ["-o", settings.with_name("nutcracker.log")]
         libraries = {"LD_LIBRARY_PATH": ":".join(map(str, ROOT.glob("usr/lib/*-gnu")))}
         wait_for_port(self.enterContext(background(command, env=libraries)), port)
         # It closes a connection that sends HELLO or CLIENT SETINFO.
         plain = {"protocol": 2, "driver_info": None, "decode_responses": True}
-        self.proxy = self.enterContext(redis.Redis(HOST, port, socket_timeout=PATIENCE_SECONDS, **plain))
+        self.proxy = self.enterContext(
+            redis.Redis(HOST, port, socket_timeout=PATIENCE_SECONDS, **plain)
+        )
 
     def test_commands_with_many_keys_are_shared_out(self):
         self.proxy.mset(KEYS)
