@@ -73,6 +73,7 @@ fn set(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()
     if has_new_password {
         exec.adopt_requirepass();
     }
+    exec.core.shared.slowlog.lock().commands.truncate(exec.core.policy.settings.slowlog_max_len);
     exec.apply_memory_limits();
     exec.trim_readers();
     exec.reconfigure_cluster();
@@ -89,6 +90,8 @@ const RESETSTAT: Declaration = declare("config|resetstat", 2, Handler::Alone(res
 fn reset_stats(exec: &mut Exec<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
     exec.core.shared.stats.iter().for_each(|stats| stats.reset());
     exec.core.shared.reset_bus_statistics();
+    exec.core.shared.reset_loads();
+    exec.core.shared.slowlog.lock().totals.clear();
     exec.core.shared.eviction.reset_statistics();
     exec.bench.observers.iter_mut().for_each(|shard| shard.slot_loads = Default::default());
     exec.core.shared.saving.status.lock().saves = 0;

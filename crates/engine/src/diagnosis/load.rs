@@ -50,7 +50,6 @@ impl Shared {
         }
     }
 
-    #[expect(dead_code)]
     pub(crate) fn reset_loads(&self) {
         for core in self.map.shards() {
             let mark = self.mark(core, self.system.now());
