@@ -36,9 +36,9 @@ fn unseal(payload: &[u8]) -> Result<(&[u8], Version), Cause> {
     }
 }
 
-/// Whether a payload has the version of Valkey 9, which Redis refuses.
-pub fn is_from_valkey(payload: &[u8]) -> bool {
-    matches!(payload.last_chunk::<10>(), Some(end) if end[..2] == Version::VALKEY_9.0.to_le_bytes())
+/// Whether some server that slotwise works with would refuse a payload for its version.
+pub fn is_recent(payload: &[u8]) -> bool {
+    matches!(payload.last_chunk::<10>(), Some(end) if Version(u16::from_le_bytes([end[0], end[1]])) > Version::BASE)
 }
 
 /// What DUMP answers: the value, in the oldest version that holds it.

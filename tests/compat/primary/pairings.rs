@@ -67,6 +67,9 @@ fn serve(program: PathBuf, replica_flags: &[&str]) {
         let (replica, mut follower) =
             start(&program, &[replica_flags, &["--key-load-delay", "50"]].concat());
         configure(primary.address(), &templates).unwrap();
+        // The form of a HyperLogLog is part of its value.
+        let sparse = client.call("CONFIG GET hll-sparse-max-bytes");
+        follower.ok(&format!("CONFIG SET hll-sparse-max-bytes {}", sparse.items()[1].text()));
         let (first, rest) = units.split_at(2 * STRETCH);
         first.iter().for_each(|unit| _ = run(&mut client, unit));
         client.call(

@@ -33,13 +33,18 @@ fn it_fetches_a_snapshot_that_redis_loads() {
 
 #[test]
 fn it_prints_the_stream() {
-    let (server, mut client) = start(SLOTWISE, &[]);
+    let (server, mut client) = start(SLOTWISE, &["--repl-ping-replica-period", "3600"]);
+    // It would hold its lines back from a pipe, and it ends only with the server.
+    let (plain, mut command) = (cli(&server), Command::new("timeout"));
+    command.args(["60", "stdbuf", "-oL"]).arg(plain.get_program()).args(plain.get_args());
     let mut child =
-        cli(&server).arg("--replica").stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    wait_until("it is online", || client.call("INFO replication").text().contains("state=online"));
-    client.ok("SET a 1");
-    let lines = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
-    let commands: Vec<_> = lines.filter(|line| line != r#""ping""#).take(2).collect();
-    child.kill().and_then(|()| child.wait()).unwrap();
-    assert_eq!(commands, [r#""SELECT","0""#, r#""SET","a","1""#]);
+        command.arg("--replica").stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    wait_until("it is online", || client.replication("slave0").contains("state=online"));
+    client.pipeline(["SET a 1", "DEL a"]);
+    let lines = BufReader::new(child.stdout.take().unwrap()).lines();
+    let commands: Vec<_> = lines.map(Result::unwrap).take(2).collect();
+    drop(server);
+    child.wait().unwrap();
+    // It takes the SELECT for an answer to its acknowledgement.
+    assert_eq!(commands, [r#""SET","a","1""#, r#""DEL","a""#]);
 }

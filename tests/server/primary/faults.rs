@@ -1,6 +1,6 @@
 //! Replicas that stall, fall silent or go away, and a disk that is full.
 
-use slotwise_testkit::{Client, Contents, Value, wait_until};
+use slotwise_testkit::{Client, Contents, Value};
 
 use super::follower::{Follower, load};
 use super::{await_field, overfill_sockets, start};
@@ -86,7 +86,6 @@ fn a_snapshot_goes_on_for_the_others_when_one_replica_stalls_or_leaves() {
 fn a_silent_replica_is_dropped() {
     let (server, mut client) = start(&[]);
     let mut follower = Follower::synced(&server);
-    wait_until("it is online", || client.call("WAIT 1 0").integer() == 1);
     client.ok("CONFIG SET repl-timeout 1");
     follower.read_to_close();
     assert!(server.log().contains("fallen silent"));

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 
-use slotwise_testkit::{Client, PATIENCE, Server, Value};
+use slotwise_testkit::{Client, PATIENCE, Server, Value, wait_until};
 
 use crate::home::Home;
 
@@ -29,10 +29,12 @@ impl Follower {
 
     /// One that has had its snapshot, and counts as online.
     pub fn synced(server: &Server) -> Self {
-        let mut follower = Self::connect(server, "capa eof");
+        let (mut follower, mut client) = (Self::connect(server, "capa eof"), server.client());
+        let others = client.call("WAIT 0 0").integer();
         follower.begin_full_sync();
         follower.snapshot();
         follower.acknowledge();
+        wait_until("it is online", || client.call("WAIT 0 0").integer() > others);
         follower
     }
 

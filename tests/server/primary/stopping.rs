@@ -12,7 +12,6 @@ const FAILED: &str = "ERR Errors trying to SHUTDOWN. Check logs.";
 fn lagging(flags: &[&str]) -> (Server, Client, Follower) {
     let (server, mut client) = start(&[&["--shutdown-timeout", "3600"], flags].concat());
     let follower = Follower::synced(&server);
-    client.call("WAIT 1 0");
     client.ok("SET a 1");
     (server, client, follower)
 }

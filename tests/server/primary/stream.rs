@@ -25,7 +25,7 @@ fn it_has_effects_and_messages_in_order() {
         let (first, last) = (follower.commands(10), follower.commands(3));
         assert_eq!(
             first[..5],
-            ["SELECT 0", "SADD s x", "DEL s", "PUBLISH news hello", "SPUBLISH news hello"]
+            ["SELECT 0", "SADD s x", "SREM s x", "PUBLISH news hello", "SPUBLISH news hello"]
         );
         assert_eq!(first[5..], ["MULTI", "SET a 1", "SELECT 2", "SET b 2", "EXEC"]);
         assert!(last[1].starts_with("SET brief 1 PXAT "));

@@ -1,6 +1,6 @@
 //! WAIT, WAITAOF and `min-replicas-to-write`.
 
-use slotwise_testkit::{Client, SHARD_COUNTS, Value, wait_until};
+use slotwise_testkit::{Client, SHARD_COUNTS, Signal, Value, wait_until};
 
 use super::follower::Follower;
 use super::{await_field, start};
@@ -34,7 +34,6 @@ fn wait_counts_the_replicas_that_have_the_clients_own_writes() {
 fn wait_asks_for_an_acknowledgement_which_a_pause_does_not_hold_up() {
     let (server, mut client) = start(&[]);
     let mut follower = Follower::synced(&server);
-    client.call("WAIT 1 0");
     client.ok("SET a 1");
     client.send("WAIT 1 0");
     let mut other = server.client();
@@ -45,16 +44,34 @@ fn wait_asks_for_an_acknowledgement_which_a_pause_does_not_hold_up() {
 }
 
 #[test]
+fn one_answer_serves_all_who_wrote_before_the_request() {
+    let (server, _) = start(&["--shards", "1"]);
+    let mut follower = Follower::synced(&server);
+    let mut clients = [(); 2].map(|()| server.client());
+    server.signal(Signal::STOP);
+    clients.iter_mut().for_each(|client| client.write("INCR a\r\nWAIT 1 0\r\n"));
+    server.signal(Signal::CONT);
+    let mut writes = 0;
+    while writes < 2 {
+        writes += usize::from(follower.commands(1) == ["INCR a"]);
+    }
+    follower.answer_next_request();
+    for mut client in clients {
+        client.read();
+        assert_eq!([client.read().integer(), client.call("WAIT 0 0").integer()], [1, 1]);
+    }
+}
+
+#[test]
 fn a_pop_that_another_client_serves_counts_as_a_write() {
     let (server, mut client) = start(&[]);
     let (mut follower, mut other) = (Follower::synced(&server), server.client());
-    other.call("WAIT 1 0");
     client.send("BLPOP jobs 0");
     await_field(&mut other, "blocked_clients", "1");
     other.call("RPUSH jobs a");
     client.read();
     assert_eq!(client.call("WAIT 1 20").integer(), 0);
-    while follower.commands(1) != ["LPOP jobs"] {}
+    assert_eq!(follower.commands(3), ["SELECT 0", "RPUSH jobs a", "LPOP jobs"]);
     follower.acknowledge();
     assert_eq!(client.call("WAIT 1 0").integer(), 1);
 }

@@ -105,11 +105,12 @@ fn restore(cx: &mut Context, args: &mut Args) -> Result<()> {
     Ok(())
 }
 
-/// The deadline is made absolute, and a payload that Redis would refuse is written anew.
+/// The deadline is made absolute, and a recent payload is written anew, in the oldest version that
+/// holds its value.
 fn journal(cx: &mut Context, name: &[u8], given: &[u8]) {
     let Some(item) = cx.keys.peek(name).filter(|_| cx.rewrite.is_wanted) else { return };
-    let anew = payload::is_from_valkey(given)
-        .then(|| payload::dump(item, cx.config.rdbcompression.into()));
+    let anew =
+        payload::is_recent(given).then(|| payload::dump(item, cx.config.rdbcompression.into()));
     let deadline = item.deadline().map_or(0, |deadline| deadline.0);
     let command = cx.rewrite.command("RESTORE").arg(name).number(deadline);
     command.arg(anew.as_deref().unwrap_or(given)).args(["REPLACE", "ABSTTL"]);

@@ -134,8 +134,18 @@ fn hsetex(cx: &mut Context, args: &mut Args) -> Result<()> {
         }
         _ => {
             hash.set_all(list.pairs(), expiry, limits);
-            cx.rewrite.command("HSETEX").arg(key).expiry(expiry);
-            cx.rewrite.arg("FIELDS").number(names.len()).args(list.iter());
+            match expiry {
+                // A replica may be too old to know HSETEX.
+                Expiry::Never => cx.rewrite.command("HSET").arg(key),
+                _ => cx
+                    .rewrite
+                    .command("HSETEX")
+                    .arg(key)
+                    .expiry(expiry)
+                    .arg("FIELDS")
+                    .number(names.len()),
+            };
+            cx.rewrite.args(list.iter());
             matches!(expiry, Expiry::At(_)).then_some(DEADLINE_SET)
         }
     };

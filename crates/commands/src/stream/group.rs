@@ -4,6 +4,7 @@ use slotwise_store::stream::{Log, Progress, Stream, StreamId};
 use slotwise_store::{Keyspace, Write};
 
 use super::{CONSUMER_CREATED, ids, no_group};
+use crate::Rewrite;
 use crate::prelude::*;
 
 pub const COMMANDS: &[Command] = &[XGROUP, CREATE, SETID, DESTROY, CREATECONSUMER, DELCONSUMER];
@@ -52,6 +53,14 @@ impl Options {
             entries_read: self.entries_read.map(|read| read.min(log.entries_added())),
         }
     }
+
+    /// Older servers would keep a count that was cut down here, so the journal has the result.
+    fn journal(&self, rewrite: &mut Rewrite, start: [&[u8]; 3], progress: Progress) {
+        if let Some(read) = progress.entries_read.filter(|read| Some(*read) != self.entries_read) {
+            rewrite.command("XGROUP").args(start).arg(&*progress.last_delivered.text());
+            rewrite.args(self.make_stream.then_some("MKSTREAM")).arg("ENTRIESREAD").number(read);
+        }
+    }
 }
 
 const CREATE: Command = Command::new("xgroup|create", -5, create)
@@ -83,6 +92,7 @@ fn create(cx: &mut Context, args: &mut Args) -> Result<()> {
     if !stream.add_group(name, progress) {
         return Err(Error::new("BUSYGROUP Consumer Group name already exists"));
     }
+    options.journal(cx.rewrite, [b"CREATE", key, name], progress);
     stream.publish(Event::stream("xgroup-create"));
     cx.reply.ok();
     Ok(())
@@ -105,6 +115,7 @@ fn setid(cx: &mut Context, args: &mut Args) -> Result<()> {
     }
     let id = (id != b"$").then(|| ids::position(id, 0)).transpose()?;
     group.progress = options.progress(group.log, id);
+    options.journal(cx.rewrite, [b"SETID", key, name], group.progress);
     drop(group);
     stream.publish(Event::stream("xgroup-setid"));
     cx.reply.ok();

@@ -42,6 +42,7 @@ impl State {
         }
         self.history.db = passage.last_db;
         self.extend(shared, &passage.bytes);
+        shared.primary.written_to.store(self.history.offset(), Ordering::Relaxed);
     }
 
     pub(crate) fn relay(&mut self, shared: &Shared, Relay { bytes, db }: &Relay) {

@@ -55,6 +55,8 @@ pub(crate) struct Primary {
     mode: AtomicU8,
     /// A copy of the history's.
     offset: AtomicU64,
+    /// The offset after the latest write. A request for acknowledgements is answered with that.
+    written_to: AtomicU64,
     /// It may be locked while the ordered stage is, and not the other way round.
     pub state: Mutex<State>,
 }
@@ -128,7 +130,12 @@ impl Primary {
             posted_bytes: 0,
             counts: Counts::default(),
         };
-        Self { mode: AtomicU8::new(Mode::Off as u8), offset: 0.into(), state: state.into() }
+        Self {
+            mode: AtomicU8::new(Mode::Off as u8),
+            offset: 0.into(),
+            written_to: 0.into(),
+            state: state.into(),
+        }
     }
 
     #[inline]

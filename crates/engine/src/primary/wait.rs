@@ -67,7 +67,11 @@ impl Core {
         if client.core == self.id
             && let Some(connection) = self.connection_of(client)
         {
-            self[connection].card.standing.written_to.store(self.shared.stream_offset(), Relaxed);
+            self[connection]
+                .card
+                .standing
+                .written_to
+                .store(self.shared.primary.written_to.load(Relaxed), Relaxed);
         }
     }
 }
@@ -85,7 +89,11 @@ impl State {
 
     /// Takes on a waiter whose round has just been appended. `wrote` in that round, or only before.
     pub(crate) fn await_replicas(&mut self, shared: &Shared, waiter: Arc<Waiter>, wrote: bool) {
-        let offset = if wrote { self.history.offset() } else { self.written_to(waiter.card()) };
+        let offset = if wrote {
+            shared.primary.written_to.load(Relaxed)
+        } else {
+            self.written_to(waiter.card())
+        };
         self.forget_gone(shared);
         waiter.acknowledged(shared, count(&self.replicas, offset, waiter.counts_syncs()));
         if waiter.is_settled() {
