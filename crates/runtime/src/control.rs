@@ -2,9 +2,10 @@
 //! files and timers, which the serving cores cannot, since they sleep in their own rings.
 
 use std::pin::Pin;
+use std::sync::Mutex;
 use std::thread;
 
-use flume::Sender;
+use flume::{Sender, WeakSender};
 use glommio::{LocalExecutorBuilder, Placement};
 
 use crate::StartError;
@@ -12,6 +13,8 @@ use crate::StartError;
 const RING_DEPTH: usize = 32;
 
 type Task = Box<dyn FnOnce() -> Pin<Box<dyn Future<Output = ()>>> + Send>;
+
+static STARTED: Mutex<Vec<WeakSender<Task>>> = Mutex::new(Vec::new());
 
 /// The queue has no bound of its own: each kind of task has one or two under way.
 #[derive(Clone)]
@@ -42,7 +45,14 @@ impl Control {
         (thread::Builder::new().name(name.into()).spawn(move || drop(run())))
             .map_err(|error| cannot(error.to_string()))?;
         started.recv().unwrap_or_else(|error| Err(error.to_string())).map_err(cannot)?;
+        STARTED.lock().expect("a panic ends the process").push(sender.downgrade());
         Ok(Self(sender))
+    }
+
+    /// Every executor of the kind that the process has.
+    pub fn all() -> Vec<Self> {
+        let started = STARTED.lock().expect("a panic ends the process");
+        started.iter().filter_map(WeakSender::upgrade).map(Self).collect()
     }
 
     /// Runs the future that `task` makes, beside the others. It must not block the thread.

@@ -9,6 +9,7 @@ use rustix::event::{EventfdFlags, eventfd};
 use slotwise_engine::Message;
 use socket2::Socket;
 
+use crate::service::Freeze;
 use crate::tls::Greeted;
 
 const AWAKE: u8 = 0;
@@ -19,6 +20,7 @@ pub(crate) enum Mail {
     Message(Message),
     /// Call this, to show that the core is not stuck.
     RollCall(Box<dyn FnOnce(()) + Send>),
+    Freeze(Freeze),
     /// A new connection to serve, with its TLS if it has any.
     Accepted(Socket, Option<Box<Greeted>>),
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread::Thread;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 
 use crossbeam_utils::CachePadded;
 
@@ -18,7 +18,7 @@ use socket2::Socket;
 use crate::control::Control;
 use crate::lazy_free::LazyFree;
 use crate::mailbox::{Mail, Mailbox};
-use crate::service::{Service, cpu_time, crash};
+use crate::service::{Freeze, Service, cpu_time, crash};
 use crate::tls::{Door, Greeted};
 use crate::{allocator, cgroup, descriptors, facts, files, snapshot_file};
 
@@ -64,12 +64,7 @@ impl System for Process {
     }
 
     fn freeze(&self, duration: Duration) {
-        // Blocking the control executor is the very purpose.
-        let started = Instant::now();
-        self.control.spawn(move || async move {
-            std::thread::sleep(duration.saturating_sub(started.elapsed()));
-        });
-        self.sleep(duration);
+        Freeze::all(self, duration);
     }
 
     fn segfault(&self) {

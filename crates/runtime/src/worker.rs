@@ -119,6 +119,7 @@ impl<'a> Worker<'a> {
             match mail {
                 Mail::Message(message) => core.post(message),
                 Mail::RollCall(answer) => answer(()),
+                Mail::Freeze(freeze) => freeze.sit_out(),
                 Mail::Accepted(socket, tls) => {
                     match listen::prepare(
                         &socket,

@@ -1,9 +1,10 @@
 //! What an operator does to a server on purpose.
 
+use slotwise_testkit::cluster::Node;
 use slotwise_testkit::{Value, wait_until};
 
 use super::start_with_debug;
-use crate::start;
+use crate::{PROGRAM, start};
 
 #[test]
 fn a_killed_subscriber_is_counted_by_no_later_publish() {
@@ -34,6 +35,33 @@ fn a_sleeping_replica_is_silent_towards_its_primary() {
         let line = client.info("slave0");
         super::figure(line.text(), "lag") >= 3.0
     });
+}
+
+/// The cores that do not run the command must send no ping either.
+#[test]
+fn a_sleeping_primary_is_silent_towards_its_replica() {
+    let flags = ["--repl-diskless-sync-delay", "0", "--repl-ping-replica-period", "1"];
+    let (primary, replica) = (start_with_debug(&flags), start(&["--shards", "1"]));
+    replica.follow(&primary);
+    let mut client = replica.client();
+    client.wait_for_link("up");
+    let mut sleeper = primary.client();
+    sleeper.send("DEBUG SLEEP 100");
+    wait_until("it hears nothing", || {
+        client.replication("master_last_io_seconds_ago").parse::<i64>().unwrap() >= 3
+    });
+}
+
+#[test]
+fn a_sleeping_node_is_suspected_by_its_peer() {
+    let flags =
+        ["--shards", "2", "--cluster-node-timeout", "1500", "--enable-debug-command", "yes"];
+    let [node, peer] = [(); 2].map(|()| Node::start(PROGRAM, &flags));
+    node.meet(&peer);
+    wait_until("they have met", || peer.view().iter().filter(|it| it.has("master")).count() == 2);
+    let mut sleeper = node.client();
+    sleeper.send("DEBUG SLEEP 100");
+    wait_until("it is suspected", || peer.sees(&node).has("fail?"));
 }
 
 #[test]

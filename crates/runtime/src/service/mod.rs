@@ -3,6 +3,7 @@
 pub(crate) mod cpu_time;
 pub(crate) mod crash;
 mod daemon;
+mod freeze;
 mod oom_score;
 mod supervisor;
 pub(crate) mod syslog;
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use daemon::Daemon;
+pub(crate) use freeze::Freeze;
 use oom_score::OomScore;
 use slotwise_config::Settings;
 use supervisor::Supervisor;
