@@ -24,7 +24,10 @@ pub(super) fn sorted<'e>(
         };
         return Ok(select(weights.collect(), elements, options, compare));
     }
+    // Redis 7.0 takes an empty weight for zero, and journals the SORT that did so.
+    let is_absent = |text: &[u8]| text.is_empty() && keys.is_replaying();
     let scores = weights.zip(elements.iter()).map(|(weight, element)| {
+        let weight = weight.filter(|text| !is_absent(text));
         // Adding zero turns -0 into 0, which `total_cmp` would tell apart.
         Some((weight.map_or(Some(0.0), |text| parse_double(&text))? + 0.0, element))
     });

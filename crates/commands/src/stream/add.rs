@@ -3,7 +3,8 @@
 use slotwise_config::Settings;
 use slotwise_store::Write;
 use slotwise_store::stream::{
-    MAX_ENTRY_BYTES, NodeLimits, References, Stream, StreamId, Threshold, Trim, payload_len,
+    MAX_ENTRY_BYTES, NodeLimits, References, Stream, StreamId, Threshold, Trim, Trimmed,
+    payload_len,
 };
 
 use super::ids::{self, NewId};
@@ -77,17 +78,22 @@ impl TrimOptions {
         Err(Error::text(format_args!("ERR syntax error, {problem}")))
     }
 
-    fn apply(&self, trim: Trim, stream: &mut Write<Stream>) -> usize {
+    fn apply(&self, trim: Trim, stream: &mut Write<Stream>) -> Trimmed {
         let removed = stream.trim(trim, self.references.unwrap_or_default());
-        if removed > 0 {
+        if removed.count > 0 {
             stream.changed(Event::stream("xtrim"));
         }
         removed
     }
 
     /// The options that trim a stream just as far as this one was, whatever its nodes are like.
-    fn rewrite(&self, stream: &Stream, rewrite: &mut Rewrite) {
-        rewrite.args(["MAXLEN", "="]).number(stream.log().len());
+    fn rewrite(&self, stream: &Stream, trimmed: Trimmed, rewrite: &mut Rewrite) {
+        // A trim to the resulting length could stop at a node whose entries are all spared.
+        match trimmed.past_spared.map(StreamId::successor) {
+            None => rewrite.args(["MAXLEN", "="]).number(stream.log().len()),
+            Some(Some(bound)) => rewrite.args(["MINID", "="]).arg(&*bound.text()),
+            Some(None) => rewrite.args(["MAXLEN", "=", "0"]),
+        };
         match self.references.unwrap_or_default() {
             References::Keep => rewrite,
             References::Delete => rewrite.arg("DELREF"),
@@ -166,11 +172,11 @@ fn xadd(cx: &mut Context, args: &mut Args) -> Result<()> {
     let id = id.after(log.last_id(), now)?;
     log.append(id, fields, limits);
     stream.changed(Event::stream("xadd"));
-    let trimmed = trim.map_or(0, |trim| options.apply(trim, &mut stream));
+    let trimmed = trim.map_or_else(Trimmed::default, |trim| options.apply(trim, &mut stream));
     if cx.rewrite.is_wanted {
         cx.rewrite.command("XADD").arg(key);
-        if trimmed > 0 {
-            options.rewrite(&stream, cx.rewrite);
+        if trimmed.count > 0 {
+            options.rewrite(&stream, trimmed, cx.rewrite);
         }
         cx.rewrite.arg(&*id.text()).args(args);
     }
@@ -199,8 +205,8 @@ fn xtrim(cx: &mut Context, args: &mut Args) -> Result<()> {
     let work = trim.zip(cx.keys.write::<Stream>(key)?);
     cx.reply.count(work.map_or(0, |(trim, mut stream)| {
         let trimmed = options.apply(trim, &mut stream);
-        options.rewrite(&stream, cx.rewrite.command("XTRIM").arg(key));
-        trimmed
+        options.rewrite(&stream, trimmed, cx.rewrite.command("XTRIM").arg(key));
+        trimmed.count
     }));
     Ok(())
 }

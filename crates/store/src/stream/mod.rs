@@ -43,6 +43,14 @@ pub enum Deletion {
     StillReferenced,
 }
 
+/// What a trim has removed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Trimmed {
+    pub count: usize,
+    /// The newest of them, if an older entry was spared.
+    pub past_spared: Option<StreamId>,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Stream(Box<Parts>);
 
@@ -130,13 +138,22 @@ impl Stream {
         }
     }
 
-    /// Removes old entries, and returns how many.
-    pub fn trim(&mut self, trim: Trim, references: References) -> usize {
+    /// Removes old entries.
+    pub fn trim(&mut self, trim: Trim, references: References) -> Trimmed {
         let Parts { log, groups, totals } = &mut *self.0;
         if references == References::Keep || groups.is_empty() {
-            return log.trim(trim, None);
+            return Trimmed { count: log.trim(trim, None), past_spared: None };
         }
-        log.trim(trim, Some(&mut |id| settle(groups, totals, id, references)))
+        let (mut has_spared, mut past_spared) = (false, None);
+        let mut judge = |id| {
+            let verdict = settle(groups, totals, id, references);
+            has_spared |= verdict == Verdict::Keep;
+            if has_spared && verdict == Verdict::Delete {
+                past_spared = Some(id);
+            }
+            verdict
+        };
+        Trimmed { count: log.trim(trim, Some(&mut judge)), past_spared }
     }
 
     fn fixed_bytes(&self) -> usize {

@@ -75,7 +75,7 @@ fn the_log_matches_an_ordered_map() {
                     let max = rng.usize(..60);
                     let excess = model.len().saturating_sub(max);
                     assert_eq!(
-                        stream.trim(exact(Threshold::MaxLen(max)), References::Keep),
+                        stream.trim(exact(Threshold::MaxLen(max)), References::Keep).count,
                         excess
                     );
                     (0..excess).for_each(|_| _ = model.pop_first());
@@ -86,7 +86,7 @@ fn the_log_matches_an_ordered_map() {
                 }
                 2 => {
                     let trim = Trim { whole_nodes: true, limit: 9, ..exact(Threshold::MaxLen(5)) };
-                    let removed = stream.trim(trim, References::Keep);
+                    let removed = stream.trim(trim, References::Keep).count;
                     assert!(removed <= model.len().saturating_sub(5).min(9), "seed {seed}");
                     (0..removed).for_each(|_| _ = model.pop_first());
                 }
