@@ -1,1 +1,7 @@
-//! A replica and its primary.
+//! A replica: of a primary that the test plays byte by byte, and of slotwise.
+
+mod applying;
+mod faults;
+mod persistence;
+mod puppet;
+mod roles;

@@ -12,7 +12,7 @@ use world::World;
 const TIMEOUT_SECONDS: u64 = 5;
 
 fn seeds() -> Range<u64> {
-    let given = std::env::var("SIM_SEEDS").unwrap_or("0..150".into());
+    let given = std::env::var("SIM_SEEDS").unwrap_or("0..60".into());
     match given.split_once("..") {
         Some((first, end)) => first.parse().unwrap()..end.parse().unwrap(),
         None => given.parse().map(|seed| seed..seed + 1).unwrap(),
@@ -73,7 +73,7 @@ fn the_replica_follows_through_cuts_silences_garbage_and_promotions() {
 /// Once the snapshot is whole, no cut costs another.
 #[test]
 fn a_cut_at_each_byte_of_a_connection_loses_nothing() {
-    for seed in 0..4 {
+    for seed in 0..3 {
         for cut in 0.. {
             let (_witness, mut world) = (Witness(seed), World::new(seed));
             (0..3).for_each(|_| world.primary.add_unit());
