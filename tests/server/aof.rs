@@ -212,6 +212,25 @@ fn a_torn_end_is_cut_off_unless_that_is_forbidden() {
 }
 
 #[test]
+fn no_command_in_a_file_makes_the_server_panic() {
+    let server = crate::start(&[]);
+    let names = server.client().call("COMMAND LIST");
+    let with_arguments = |name: &Value| {
+        let name = name.text().replace('|', " ");
+        (0..7).map(move |count| name.clone() + &" 1".repeat(count))
+    };
+    let mut lines: Vec<_> = names.items().iter().flat_map(with_arguments).collect();
+    // These are the file's own syntax. The rest all run before the first error is reported.
+    lines.retain(|line| !["multi", "exec", "select"].iter().any(|name| line.starts_with(name)));
+    let file = frames(&lines.iter().map(String::as_str).collect::<Vec<_>>());
+    let refusal = home_with(&file).0.refusal(&ON);
+    assert!(refusal.contains("1.incr.aof: at offset"), "{refusal}");
+
+    let (home, _) = home_with(&frames(&["PING", "SET a 1"]));
+    assert_eq!(start(&home, &[]).1.call("GET a").text(), "1");
+}
+
+#[test]
 fn damage_stops_the_start_with_file_offset_and_cause() {
     let sound = frames(&["SET a 1"]);
     for (bad, cause) in [
@@ -219,6 +238,7 @@ fn damage_stops_the_start_with_file_offset_and_cause() {
         (frames(&["JSON.SET a 1"]), "unknown command"),
         (frames(&["LPUSH a 1"]), "WRONGTYPE"),
         (frames(&["SHUTDOWN"]), "has no place in a journal"),
+        (frames(&["MIGRATE 127.0.0.1 0 a 0 1"]), "has no place in a journal"),
     ] {
         let refusal = home_with(&[&sound[..], &bad, &sound].concat()).0.refusal(&ON);
         assert!(

@@ -109,6 +109,8 @@ impl Core {
             replaying.starts.push(round.tasks);
             let argv = round.batch.arguments.argv(request.clone());
             match self.admit_replayed(argv, db, previous) {
+                // It changes nothing, and would ask for a client's session.
+                Ok(entry) if entry.name == "ping" => {}
                 Ok(entry) => {
                     previous = Some(entry);
                     let mut planner =
@@ -149,7 +151,7 @@ impl Core {
             Err(Error::arity(entry.name))
         } else if db >= self.policy.settings.databases {
             Err(Error::DB_OUT_OF_RANGE)
-        } else if belongs {
+        } else if belongs && !crate::slots::is_migrate(entry) {
             Ok(entry)
         } else {
             Err(Error::text(format_args!("ERR '{}' has no place in a journal", entry.name)))

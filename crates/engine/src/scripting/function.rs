@@ -99,7 +99,7 @@ fn delete(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result
         if !exec.caller.is_on_core_port {
             return Err(Error::new("ERR Library not found"));
         }
-        // A replica would refuse it.
+        // In place of a command that a replica would refuse.
         exec.bench.scribe.rewrite.command("PING");
     }
     reply.ok();
