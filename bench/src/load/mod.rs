@@ -5,10 +5,13 @@
 mod framer;
 mod request;
 mod ring;
+mod tls;
 mod worker;
 
 use std::net::SocketAddr;
 use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -33,6 +36,8 @@ pub struct Load {
     pub audience: Option<Audience>,
     /// What each connection sends first, untimed.
     pub greeting: &'static str,
+    /// With this, it speaks TLS to servers whose certificates the one in this file has signed.
+    pub authority: Option<Arc<Path>>,
 }
 
 /// Where some of a load's connections go, and the numbers that they use.
@@ -63,6 +68,7 @@ impl Load {
             rate: None,
             audience: None,
             greeting: "PING",
+            authority: None,
         })
     }
 

@@ -15,6 +15,7 @@ use io_uring::types::{BufRingEntry, CancelBuilder, Fixed, SubmitArgs, Timespec};
 use io_uring::{IoUring, cqueue, opcode, squeue};
 
 use super::request::Batch;
+use super::tls::Tls;
 
 const BUFFERS: usize = 256;
 /// One cache line over a power of two, so that the buffers' first lines fall in different sets.
@@ -37,6 +38,8 @@ struct Sender {
 pub struct Ring {
     uring: IoUring,
     senders: Vec<Sender>,
+    /// One for each socket, or none.
+    tls: Vec<Tls>,
     buffers: Vec<u8>,
     offered: Box<BufferRing>,
     offered_tail: u16,
@@ -45,7 +48,7 @@ pub struct Ring {
 
 impl Ring {
     /// Receives on all `sockets`. The first of them also send, one of `batches` each.
-    pub fn new(sockets: Vec<TcpStream>, batches: Vec<Batch>) -> Result<Self> {
+    pub fn new(sockets: Vec<TcpStream>, tls: Vec<Tls>, batches: Vec<Batch>) -> Result<Self> {
         let count = sockets.len();
         let uring = IoUring::builder()
             .setup_single_issuer()
@@ -68,6 +71,7 @@ impl Ring {
         let mut ring = Self {
             uring,
             senders: senders.collect(),
+            tls,
             // Not zeroes, so that the pages are faulted in before the clock starts.
             buffers: vec![1; BUFFERS * BUFFER_LEN],
             // SAFETY: the entries are plain integers.
@@ -97,10 +101,14 @@ impl Ring {
         assert_eq!(sender.in_flight, 0, "the server answered requests that were not yet sent");
         prepare(&mut sender.batch);
         sender.pieces.clear();
-        for piece in sender.batch.pieces() {
+        let mut add = |piece: &[u8]| {
             let iov_base = piece.as_ptr().cast_mut().cast();
             sender.pieces.push(libc::iovec { iov_base, iov_len: piece.len() });
             sender.in_flight += piece.len();
+        };
+        match self.tls.get_mut(socket) {
+            Some(tls) => add(tls.seal(sender.batch.pieces())),
+            None => sender.batch.pieces().for_each(add),
         }
         let (target, flags) = (Fixed(socket as u32), libc::MSG_WAITALL | libc::MSG_NOSIGNAL);
         let entry = if let [only] = sender.pieces[..] {
@@ -165,7 +173,10 @@ impl Ring {
                     // it is offered again.
                     let bytes =
                         unsafe { std::slice::from_raw_parts(self.buffer(id), len as usize) };
-                    received(socket, bytes)?;
+                    match self.tls.get_mut(socket) {
+                        Some(tls) => tls.open(bytes, |plain| received(socket, plain))?,
+                        None => received(socket, bytes)?,
+                    }
                     self.offer(id);
                 }
             }
@@ -181,8 +192,8 @@ impl Ring {
     }
 
     fn push(&mut self, entry: &squeue::Entry) {
-        // SAFETY: an entry points only into `senders`, which never moves, and whose batch is not
-        // touched while `in_flight` is set. `drop` cancels what is left.
+        // SAFETY: an entry points only into `senders` and `tls`, which never move, and whose bytes
+        // are not touched while `in_flight` is set. `drop` cancels what is left.
         unsafe { self.uring.submission().push(entry) }.expect("two entries a socket are enough");
     }
 

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, ensure};
 use super::framer::Framer;
 use super::request::Batch;
 use super::ring::Ring;
+use super::tls::Tls;
 use super::{Load, Numbers, Outcome, Stop};
 use crate::client::SILENCE_LIMIT;
 use crate::host::{self, Placement};
@@ -106,30 +107,41 @@ pub fn run(
 
 /// Connects the senders, then any subscribers. Each has been answered once before the clock starts.
 fn open(load: &Load, stops: &[Stop]) -> Result<Ring> {
-    let mut sockets = Vec::new();
+    let (mut sockets, mut sessions) = (Vec::new(), Vec::new());
+    let mut connect = |address: SocketAddr, greeting: &str| -> Result<()> {
+        let mut socket = TcpStream::connect(address)?;
+        socket.set_nodelay(true)?;
+        socket.set_read_timeout(Some(SILENCE_LIMIT))?;
+        if let Some(authority) = &load.authority {
+            let mut tls = Tls::new(authority, address.ip())?;
+            greet(rustls::Stream::new(&mut tls.session, &mut socket), greeting)?;
+            sessions.push(tls);
+        } else {
+            greet(&socket, greeting)?;
+        }
+        sockets.push(socket);
+        Ok(())
+    };
     for stop in stops.iter().cycle().take(load.connections) {
-        sockets.push(connect(stop.address, load.greeting)?);
+        connect(stop.address, load.greeting)?;
     }
     if let Some(audience) = &load.audience {
         for _ in 0..audience.subscribers {
-            sockets.push(connect(stops[0].address, &format!("SUBSCRIBE {}", audience.channel))?);
+            connect(stops[0].address, &format!("SUBSCRIBE {}", audience.channel))?;
         }
     }
     let batches = (0..load.connections).map(|_| Batch::new(&load.template, load.pipeline));
-    Ring::new(sockets, batches.collect())
+    Ring::new(sockets, sessions, batches.collect())
 }
 
-fn connect(address: SocketAddr, greeting: &str) -> Result<TcpStream> {
-    let mut socket = TcpStream::connect(address)?;
-    socket.set_nodelay(true)?;
-    socket.set_read_timeout(Some(SILENCE_LIMIT))?;
+fn greet(mut socket: impl Read + Write, greeting: &str) -> Result<()> {
     socket.write_all(format!("{greeting}\r\n").as_bytes())?;
     let (mut framer, mut buffer) = (Framer::default(), [0; 128]);
     loop {
         let len = socket.read(&mut buffer)?;
         ensure!(len > 0, "the server closed a connection");
         if framer.feed(&buffer[..len])? > 0 {
-            return Ok(socket);
+            return Ok(());
         }
     }
 }

@@ -12,6 +12,7 @@ mod persist;
 mod replicate;
 mod sizes;
 mod strings;
+mod tls;
 mod trace;
 mod types;
 
@@ -57,6 +58,8 @@ pub enum Suite {
     Replicate,
     /// GET and SET as a user with rules, against the default user
     Acl,
+    /// GET and SET over TLS
+    Tls,
     /// A load that routes by slot, and the cost of cluster mode
     Cluster,
     /// Time and memory at ten times the usual sizes
@@ -77,6 +80,7 @@ impl Suite {
             Self::Evict => evict::run(bench),
             Self::Acl => acl::run(bench),
             Self::Replicate => replicate::run(bench),
+            Self::Tls => tls::run(bench),
             Self::Aof => aof::run(bench),
             Self::Freeing => freeing::run(bench),
         }
