@@ -159,8 +159,9 @@ impl Core {
 
     /// The error for a caller of any core.
     #[cold]
-    pub(super) fn refusal_for(&self, _caller: &Caller, refusal: Refusal) -> Error {
+    pub(super) fn refusal_for(&self, caller: &Caller, refusal: Refusal) -> Error {
         let view = self.policy.view.as_ref().expect("only a node of a cluster refuses");
-        refusal.error(view, false)
+        let card = self.shared.card(caller.client.id);
+        refusal.error(view, card.is_some_and(|card| card.peer.is_tls))
     }
 }

@@ -31,7 +31,10 @@ impl Planner<'_> {
                 self.round.placement = placement;
                 Ok(())
             }
-            Err(refusal) => Err(self.redirect(entry, refusal.error(view, false))),
+            Err(refusal) => {
+                let is_tls = core[self.connection].card.peer.is_tls;
+                Err(self.redirect(entry, refusal.error(view, is_tls)))
+            }
         }
     }
 
