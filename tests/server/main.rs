@@ -6,6 +6,7 @@ mod aof;
 mod atomicity;
 mod blocking;
 mod busy_scripts;
+mod check_config;
 mod check_data;
 mod clients;
 mod cluster;

@@ -17,6 +17,7 @@ use crate::manual;
 
 const UNBALANCED: &str = "a flag has unbalanced quotes\n";
 const CHECK_DATA: &str = "check-data";
+const CHECK_CONFIG: &str = "check-config";
 
 /// What the command line asks for. `load` turns it into settings.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -25,6 +26,8 @@ pub struct Invocation {
     pub file: Option<PathBuf>,
     /// Saved data to examine, instead of serving.
     pub check_data: Option<PathBuf>,
+    /// Whether only to say if the settings are valid.
+    pub checks_settings: bool,
     pub(crate) reads_stdin: bool,
     pub(crate) flags: Vec<Directive>,
 }
@@ -50,7 +53,9 @@ impl Invocation {
             match (bytes, open) {
                 (_, Some(flag)) if awaits_value(flag, bytes) => flag.words.push(bytes.into()),
                 (b"-", open) if open.is_none() || is_last => invocation.reads_stdin = true,
-                ([b'-', b'-', flag @ ..], _) if flag == CHECK_DATA.as_bytes() => {
+                ([b'-', b'-', flag @ ..], _)
+                    if [CHECK_DATA, CHECK_CONFIG].map(str::as_bytes).contains(&flag) =>
+                {
                     rest.extend([arg].into_iter().chain(args.next()));
                 }
                 ([b'-', b'-', flag @ ..], _) if !is_own(bytes) => {
@@ -67,7 +72,8 @@ impl Invocation {
             }
         }
         let mut matches = command.try_get_matches_from(rest)?;
-        invocation.file = matches.remove_one("FILE");
+        invocation.checks_settings = matches.contains_id(CHECK_CONFIG);
+        invocation.file = matches.remove_one("FILE").or(matches.remove_one(CHECK_CONFIG));
         invocation.check_data = matches.remove_one(CHECK_DATA);
         Ok(invocation)
     }
@@ -98,14 +104,24 @@ fn command() -> Command {
         .value_name("PATH")
         .value_parser(value_parser!(PathBuf))
         .help("Report on an RDB file or an AOF, and on whether it can be loaded; serve nothing");
+    let check_config = Arg::new(CHECK_CONFIG)
+        .long(CHECK_CONFIG)
+        .value_name("FILE")
+        .value_parser(value_parser!(PathBuf))
+        .conflicts_with_all(["FILE", CHECK_DATA])
+        .help("Say whether a settings file, and the files that it names, are valid; serve nothing");
     let help = Arg::new("help").short('h').long("help").action(ArgAction::Help);
     let version = Arg::new("version").short('v').long("version").action(ArgAction::Version);
     Command::new("slotwise")
         .version(env!("CARGO_PKG_VERSION"))
         .about("A Redis-compatible cache server that uses every core")
-        .override_usage("slotwise [FILE] [--SETTING VALUE ...] [--check-data PATH]")
+        .override_usage(
+            "slotwise [FILE] [--SETTING VALUE ...] [--check-data PATH]\n       \
+             slotwise --check-config FILE [--SETTING VALUE ...]",
+        )
         .disable_help_flag(true)
         .disable_version_flag(true)
-        .args([file, check, help.help("Print this help"), version.help("Print the version")])
+        .args([file, check, check_config])
+        .args([help.help("Print this help"), version.help("Print the version")])
         .after_help(manual::help())
 }

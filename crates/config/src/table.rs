@@ -574,8 +574,7 @@ settings! {
         "tls-session-cache-timeout" => tls_session_cache_timeout: u64,
             Int(0, INT), "300", Live, Works,
             "Seconds for which a TLS session can be resumed.";
-        "max-new-tls-connections-per-cycle" => max_new_tls_connections_per_cycle: usize,
-            Int(1, 1000), "1", Live, Works,
-            "TLS handshakes that a core advances in a turn of its loop.";
+        "max-new-tls-connections-per-cycle", Int(1, 1000), "1", Live, NoEffect(REDIS_ONLY),
+            "TLS connections accepted in a turn of the event loop.";
     }
 }

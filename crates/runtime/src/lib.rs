@@ -15,6 +15,7 @@ mod logger;
 mod mailbox;
 mod metrics;
 mod placement;
+mod preflight;
 mod process;
 mod read_back;
 mod replica;
@@ -29,6 +30,7 @@ pub mod wire;
 mod worker;
 
 pub use files::Disk;
+pub use preflight::check_settings;
 pub use start::serve;
 
 /// Why the server cannot start: one line that names the cause and the cure.

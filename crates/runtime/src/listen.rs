@@ -26,6 +26,8 @@ const MAX_UNSENT_IN_KERNEL: u32 = 128 << 10;
 const KEEPALIVE_PROBES: u32 = 3;
 /// The kernel's limit on keepalive times, in seconds.
 const MAX_KEEPALIVE: u64 = 32767;
+const NOTHING_TO_LISTEN_ON: &str =
+    "there is nothing to listen on; give a --port and --bind, or a --unixsocket";
 
 pub(crate) struct Listener {
     pub socket: Socket,
@@ -49,7 +51,13 @@ impl Listener {
     }
 }
 
+pub(crate) fn check(settings: &Settings) -> Result<(), StartError> {
+    let has_port = (settings.port != 0 || settings.tls_port != 0) && !settings.bind.is_empty();
+    (has_port || settings.unixsocket.is_some()).then_some(()).ok_or(NOTHING_TO_LISTEN_ON.into())
+}
+
 pub(crate) fn listen(settings: &Settings, cores: CorePorts) -> Result<Vec<Listener>, StartError> {
+    check(settings)?;
     let mut listeners = listen_on(settings, settings.port, "port")?;
     for port in cores.all(false) {
         listeners.extend(listen_on(settings, port, "cluster-core-port-base")?);
@@ -62,10 +70,9 @@ pub(crate) fn listen(settings: &Settings, cores: CorePorts) -> Result<Vec<Listen
             )
         })?);
     }
-    if listeners.is_empty() && (settings.tls_port == 0 || settings.bind.is_empty()) {
-        return Err(
-            "there is nothing to listen on; give a --port and --bind, or a --unixsocket".into()
-        );
+    // Every address may have been optional.
+    if listeners.is_empty() && settings.tls_port == 0 {
+        return Err(NOTHING_TO_LISTEN_ON.into());
     }
     Ok(listeners)
 }

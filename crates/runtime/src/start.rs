@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::{env, fs, io, thread};
+use std::{fs, io, thread};
 
 use glommio::{LocalExecutorBuilder, Placement};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
@@ -34,10 +34,7 @@ pub fn serve(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError
 fn run(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError> {
     let Accepted { mut settings, notices } = accepted;
     let settings_file = file.and_then(|file| fs::canonicalize(file).ok());
-    settings.dir = (env::set_current_dir(&settings.dir).and_then(|()| env::current_dir()))
-        .map_err(|error| {
-            format!("cannot work in {}: {error}; check `dir`", settings.dir.display())
-        })?;
+    crate::preflight::enter_directory(&mut settings)?;
     let service = Service::begin(&settings, settings_file.as_deref())?;
     let access = Access::load(&settings, |path| fs::File::open(path))?;
     // glommio panics where io_uring is missing, so find that out first.

@@ -51,8 +51,8 @@ impl BusHost for Host {
 }
 
 impl Node {
-    /// Gives `None` unless the server is to be a node.
-    pub fn prepare(settings: &mut Settings) -> Result<Option<Self>, StartError> {
+    /// The bus's port, if the server is to be a node and its settings allow that.
+    pub fn check(settings: &Settings) -> Result<Option<u16>, StartError> {
         if settings.cluster_enabled != ClusterMode::Yes {
             return Ok(None);
         }
@@ -71,10 +71,15 @@ impl Node {
                 "a cluster node needs a `{name}`; set it, or change `tls-cluster`"
             ));
         }
-        let port = bus_port(settings).ok_or(format!(
+        bus_port(settings).map(Some).ok_or(format!(
             "the cluster bus listens {BUS_PORT_OFFSET} above `{name}`, which is too high for that; \
              lower it, or set `cluster-port`"
-        ))?;
+        ))
+    }
+
+    /// Gives `None` unless the server is to be a node.
+    pub fn prepare(settings: &mut Settings) -> Result<Option<Self>, StartError> {
+        let Some(port) = Self::check(settings)? else { return Ok(None) };
         let (file, saved) = NodesFile::open(&settings.cluster_config_file, settings.tls_cluster)?;
         descriptors::make_room_for(settings.maxclients + BUS_DESCRIPTORS, 0);
         // It loads its data as a replica, so that it can go on from there.
