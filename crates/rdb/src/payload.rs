@@ -1,6 +1,6 @@
 //! DUMP payloads: records, the RDB version, and a checksum of both.
 
-use slotwise_store::Item;
+use slotwise_store::{Collection, Item, Value};
 
 use crate::strings::{Input, Output};
 use crate::{Cause, Checksum, Compression, Encoded, Format, Version, opcode, write};
@@ -43,8 +43,19 @@ pub fn is_recent(payload: &[u8]) -> bool {
 
 /// What DUMP answers: the value, in the oldest version that holds it.
 pub fn dump(item: Item, compression: Compression) -> Vec<u8> {
+    dump_in(item, compression, Version::NEWEST)
+}
+
+/// The value as Valkey 9 takes it, if that is not as [`dump`] gives it.
+pub fn dump_for_valkey(item: Item, compression: Compression) -> Option<Vec<u8>> {
+    let differs = matches!(item.value(), Some(Value::Hash(hash)) if hash.next_deadline().is_some());
+    differs.then(|| dump_in(item, compression, Version::VALKEY_9))
+}
+
+fn dump_in(item: Item, compression: Compression, wanted: Version) -> Vec<u8> {
     let mut bytes = vec![0];
-    let (format, version) = write::value_of(&mut Output { bytes: &mut bytes, compression }, item);
+    let (format, version) =
+        write::value_in(&mut Output { bytes: &mut bytes, compression }, item, wanted);
     bytes[0] = format as u8;
     seal_as(bytes, version)
 }

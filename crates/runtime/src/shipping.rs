@@ -16,6 +16,7 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 /// The timeout starts anew after each piece of this size.
 const PIECE_BYTES: usize = 64 << 10;
 const MAX_REPLY_BYTES: usize = 4 << 10;
+const UNKNOWN_VERSION: &[u8] = b"-ERR DUMP payload version";
 
 /// The idle connections, the longest idle first.
 #[derive(Default)]
@@ -103,6 +104,13 @@ async fn deliver(
         None => connect(shipment).await?,
     };
     exchange(&stream, &shipment.requests, shipment.count, shipment.timeout, replies).await?;
+    for (place, request) in &shipment.fallbacks {
+        if replies[*place].starts_with(UNKNOWN_VERSION) {
+            let mut reply = Vec::new();
+            exchange(&stream, request, 1, shipment.timeout, &mut reply).await?;
+            replies[*place] = reply.concat();
+        }
+    }
     Ok(stream)
 }
 

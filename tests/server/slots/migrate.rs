@@ -4,6 +4,7 @@ use std::io::{BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::thread;
 
+use slotwise_testkit::certificates::Certificates;
 use slotwise_testkit::cluster::dialogue::brief;
 use slotwise_testkit::{Client, PATIENCE, Port, Server, Value, wait_until};
 
@@ -78,6 +79,18 @@ fn its_options_work_on_one_kept_connection() {
     here.ok("SET d 1");
     here.ok(&to(&target, "d 3 60000 AUTH secret"));
     assert_eq!((ask(&mut here, "DBSIZE"), ask(&mut there, "DBSIZE")), ("0".into(), "4".into()));
+}
+
+#[test]
+fn tls_cluster_makes_it_use_tls() {
+    let (files, port) = (Certificates::usual(), Port::reserve().unwrap());
+    let (keys, port_number) = (files.flags("server"), port.address().port().to_string());
+    let keys: Vec<&str> = keys.iter().map(String::as_str).collect();
+    let source = start(&[&keys[..], &["--tls-cluster", "yes"]].concat());
+    let target = start(&[&keys[..], &["--tls-port", &port_number]].concat());
+    source.client().ok("SET a 1");
+    source.client().ok(&format!("MIGRATE 127.0.0.1 {port_number} a 0 60000"));
+    assert_eq!(ask(&mut target.client(), "GET a"), "1");
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn start(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<
     }
     let (shared, now) = (&exec.core.shared, exec.bench.keys.now());
     let survey = Survey {
-        options: options(args, now)?,
+        options: options(args, now, exec.core.policy.view.is_some())?,
         first: Reading::take(shared, now),
         last: OnceLock::new(),
         tallies: shared.map.shards().map(|_| Default::default()).collect(),
@@ -44,7 +44,7 @@ fn start(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<
     Ok(())
 }
 
-fn options(args: &mut Args<'_>, now: UnixMillis) -> Result<Options> {
+fn options(args: &mut Args<'_>, now: UnixMillis, is_node: bool) -> Result<Options> {
     if !args.accept("METRICS") || args.peek().is_none() {
         return Err(Error::new("ERR METRICS parameter is required"));
     }
@@ -83,6 +83,7 @@ fn options(args: &mut Args<'_>, now: UnixMillis) -> Result<Options> {
                 let fault = "ERR SAMPLE ratio must be positive";
                 options.sample_ratio = args.integer_or(1..=i64::from(i32::MAX), fault)? as u32;
             }
+            "SLOTS" if is_node => return Err(Error::new("ERR SLOTS parameter is not supported")),
             "SLOTS" => {
                 return Err(Error::new("ERR SLOTS parameter cannot be used in non-cluster mode"));
             }

@@ -8,7 +8,7 @@ mod value;
 
 use slotwise_store::Item;
 pub(crate) use stream::layout as stream_layout;
-pub(crate) use value::value_of;
+pub(crate) use value::value_in;
 
 use crate::strings::{Output, write_length, write_string};
 use crate::{Checksum, Compression, Version, opcode};
@@ -82,7 +82,7 @@ pub fn item_in(
     let code_at = out.bytes.len();
     out.bytes.push(0);
     out.string(item.key());
-    let (format, version) = value::value_in(&mut out, item, version);
+    let (format, version) = value_in(&mut out, item, version);
     out.bytes[code_at] = format as u8;
     version
 }

@@ -14,7 +14,7 @@ use crate::{Format, Version, module};
 
 /// Returns the format that it chose, and the version that this needs.
 #[inline]
-pub(crate) fn value_of(out: &mut Output, item: Item) -> (Format, Version) {
+fn value_of(out: &mut Output, item: Item) -> (Format, Version) {
     if let Ok(string) = item.string() {
         out.string(string.bytes());
         return (Format::String, Version::BASE);
@@ -25,7 +25,7 @@ pub(crate) fn value_of(out: &mut Output, item: Item) -> (Format, Version) {
 
 /// Like [`value_of`], for a file whose version may have been fitted to its reader.
 #[inline]
-pub(super) fn value_in(out: &mut Output, item: Item, version: Version) -> (Format, Version) {
+pub(crate) fn value_in(out: &mut Output, item: Item, version: Version) -> (Format, Version) {
     match (item.value(), version) {
         (Some(Value::Stream(value)), Version::BASE) => {
             (stream::write(out, value, Format::Stream2), version)

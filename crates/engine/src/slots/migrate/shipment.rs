@@ -26,6 +26,9 @@ pub struct Shipment {
     pub route: Route,
     pub requests: Vec<u8>,
     pub count: usize,
+    /// By their places, requests to try instead of those whose payloads have a version that the
+    /// target does not know.
+    pub fallbacks: Vec<(usize, Vec<u8>)>,
     /// How long the target may be silent.
     pub timeout: Duration,
     pub settings: Arc<Settings>,
@@ -73,13 +76,21 @@ impl Exec<'_> {
         let (settings, now) = (self.core.policy.settings.clone(), self.bench.keys.now());
         let is_clustered = crate::cluster::is_enabled(&settings);
         let command: &[u8] = if is_clustered { b"RESTORE-ASKING" } else { b"RESTORE" };
-        let (mut sent, mut requests) = (Arguments::default(), Vec::new());
+        let (mut sent, mut requests, mut fallbacks) =
+            (Arguments::default(), Vec::new(), Vec::new());
         for key in order.keys.all().iter() {
             let Some(item) = self.bench.keys.lookup(key) else { continue };
             let ttl = item.deadline().map_or(0, |deadline| deadline.since(now).max(1)).to_string();
-            let value = payload::dump(item, settings.rdbcompression.into());
-            let words = [command, key, ttl.as_bytes(), &value, b"REPLACE"];
-            request(&words[..words.len() - usize::from(!order.replaces)], &mut requests);
+            let restore = |value: &[u8], out: &mut Vec<u8>| {
+                let words = [command, key, ttl.as_bytes(), value, b"REPLACE"];
+                request(&words[..words.len() - usize::from(!order.replaces)], out);
+            };
+            restore(&payload::dump(item, settings.rdbcompression.into()), &mut requests);
+            if let Some(value) = payload::dump_for_valkey(item, settings.rdbcompression.into()) {
+                let mut fallback = Vec::new();
+                restore(&value, &mut fallback);
+                fallbacks.push((sent.len(), fallback));
+            }
             sent.push(key);
         }
         let (host, port, is_tls) = (order.host.clone(), order.port, settings.tls_cluster);
@@ -87,6 +98,7 @@ impl Exec<'_> {
             route: Route { host, port, is_tls, greetings: greetings(order) },
             requests,
             count: sent.len(),
+            fallbacks,
             timeout: Duration::from_millis(order.timeout_millis),
             settings,
             report: Box::new(report),
