@@ -79,7 +79,7 @@ impl Placement {
 /// A command, or all those of a transaction.
 pub(crate) trait Unit<'a>: Iterator<Item = (&'a Entry, Argv<'a>)> + Clone {
     /// Visits its keys, and its shard channels.
-    #[inline]
+    #[inline(always)]
     fn for_each_key(self, mut visit: impl FnMut(&'a [u8])) {
         for (entry, argv) in self {
             match entry.only_key {
@@ -90,7 +90,7 @@ pub(crate) trait Unit<'a>: Iterator<Item = (&'a Entry, Argv<'a>)> + Clone {
     }
 
     /// The one slot of its keys, if it has any.
-    #[inline]
+    #[inline(always)]
     fn slot(self) -> Result<Option<Slot>, Refusal> {
         let (mut first, mut crosses) = (None, false);
         self.for_each_key(|key| {

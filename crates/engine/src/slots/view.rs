@@ -39,6 +39,8 @@ pub(crate) struct View {
     nodes: Vec<Endpoint>,
     /// By slot.
     owners: Vec<NodeRef>,
+    /// A bit for each slot that is this node's and not leaving. Unlike `owners`, it stays in the cache.
+    settled: [u64; Slot::COUNT / 64],
     migrating: BTreeMap<Slot, NodeRef>,
     importing: BTreeSet<Slot>,
 }
@@ -51,6 +53,7 @@ impl View {
             primary: None,
             nodes: vec![myself],
             owners: vec![NodeRef::NOBODY; Slot::COUNT],
+            settled: [0; _],
             migrating: BTreeMap::new(),
             importing: BTreeSet::new(),
         }
@@ -70,10 +73,19 @@ impl View {
 
     pub fn assign(&mut self, slot: Slot, owner: NodeRef) {
         self.owners[slot.index()] = owner;
+        self.note_whether_settled(slot);
     }
 
     pub fn set_migrating(&mut self, slot: Slot, to: NodeRef) {
         self.migrating.insert(slot, to);
+        self.note_whether_settled(slot);
+    }
+
+    fn note_whether_settled(&mut self, slot: Slot) {
+        let is_settled =
+            self.owner(slot) == Some(NodeRef::MYSELF) && self.migrating_to(slot).is_none();
+        let (word, bit) = (&mut self.settled[slot.index() / 64], slot.index() % 64);
+        *word = *word & !(1 << bit) | u64::from(is_settled) << bit;
     }
 
     pub fn set_importing(&mut self, slot: Slot) {
@@ -103,9 +115,7 @@ impl View {
     /// Whether this node serves the slot with nothing more to ask.
     #[inline]
     pub(super) fn is_settled_here(&self, slot: Slot) -> bool {
-        self.owners[slot.index()] == NodeRef::MYSELF
-            && self.is_up
-            && (self.migrating.is_empty() || !self.migrating.contains_key(&slot))
+        self.is_up && self.settled[slot.index() / 64] >> (slot.index() % 64) & 1 == 1
     }
 
     /// Whether this node or its primary serves the slot.

@@ -2,7 +2,7 @@
 //! cost in memory, and the census counts them.
 
 use super::{Db, Entry, hasher};
-use crate::alloc::alloc_size;
+use crate::alloc::{alloc_size, prefetch};
 use crate::dict::{group_of, hash_in_group};
 use crate::{Slot, SlotMap, hash_bytes};
 
@@ -43,6 +43,17 @@ impl Census {
         alloc_size(size_of_val(&self.keys[..])) + alloc_size(size_of_val(&self.bytes[..]))
     }
 
+    #[inline]
+    fn rank(&self, hash: u64) -> usize {
+        self.map.rank(Slot::wrapping(group_of(hash) * UNSPREAD))
+    }
+
+    /// Starts loading the count that a new key with this `hash` would raise.
+    #[inline]
+    pub(super) fn prefetch(&self, hash: u64) {
+        prefetch(self.keys.as_ptr().wrapping_add(self.rank(hash)));
+    }
+
     /// Notes a change in the keys and bytes of the slot that `hash` is in.
     #[inline]
     pub(super) fn note(&mut self, hash: u64, keys: i32, before: usize, after: usize) {
@@ -53,7 +64,7 @@ impl Census {
             self.keys = vec![0; self.map.slots_per_shard()];
             self.bytes = vec![0; if self.weighs { self.keys.len() } else { 0 }];
         }
-        let rank = self.map.rank(Slot::wrapping(group_of(hash) * UNSPREAD));
+        let rank = self.rank(hash);
         self.keys[rank] = self.keys[rank].wrapping_add_signed(keys);
         self.bytes.get_mut(rank).into_iter().for_each(|bytes| *bytes = *bytes + after - before);
     }

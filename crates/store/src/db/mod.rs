@@ -129,8 +129,9 @@ impl Db {
 
     #[inline]
     pub(crate) fn prefetch_entry(&self, hash: u64) {
-        if let Some(handle) = self.dict.candidate(hash) {
-            self.entries.prefetch(*handle);
+        match self.dict.candidate(hash) {
+            Some(handle) => self.entries.prefetch(*handle),
+            None => self.census.iter().for_each(|census| census.prefetch(hash)),
         }
     }
 
@@ -169,6 +170,10 @@ impl Db {
         let before = self.entry_bytes();
         let handle = self.create(key, content, deadline);
         self.note(hash, 1, before);
+        if self.census.is_some() {
+            // Working out slots takes too many steps for the keys' cache misses to overlap.
+            self.dict.before_moving(hash, |handle| self.entries.prefetch(*handle));
+        }
         *self.dict.insert_unique(hash, handle, hasher(&self.entries, self.census.is_some()))
     }
 

@@ -50,6 +50,14 @@ impl<T> Dict<T> {
         elements.filter(move |element| !is_shared || group_of(hasher(element)) == group)
     }
 
+    /// Visits the elements that must be hashed again if one with this `hash` is added.
+    #[inline]
+    pub(crate) fn before_moving(&self, hash: u64, visit: impl FnMut(&T)) {
+        if let Some(index) = self.index_at(position(hash)).filter(|index| !self.has_room(*index)) {
+            self.segments[index].table.iter().for_each(visit);
+        }
+    }
+
     /// Adds about `wanted` elements, all different, from many segments. Each element is added once
     /// in a turn of `hand`.
     pub(crate) fn sweep(&self, hand: &mut u64, wanted: usize, sample: &mut Vec<T>)
