@@ -3,7 +3,7 @@
 use slotwise_testkit::cluster::{Cluster, Node};
 use slotwise_testkit::{Client, Mask, Protocol, wait_until};
 
-use super::Kind::{Redis, Slotwise, Valkey};
+use super::Kind::{self, Redis, Slotwise, Valkey};
 use super::cluster;
 
 const CONVERSATION: &str = "
@@ -52,7 +52,11 @@ fn a_lone_node_answers_as_redis_does() {
 
 #[test]
 fn a_mixed_cluster_has_one_map_and_passes_messages_every_way() {
-    let kinds = [Slotwise, Redis, Valkey, Redis, Slotwise, Slotwise];
+    [Redis, Valkey].into_iter().for_each(mix_with);
+}
+
+fn mix_with(peer: Kind) {
+    let kinds = [Slotwise, peer, peer, peer, Slotwise, Slotwise];
     let cluster = cluster(
         &kinds,
         &["--cluster-announce-hostname", "localhost", "--cluster-node-timeout", "3000"],
@@ -83,12 +87,14 @@ fn a_mixed_cluster_has_one_map_and_passes_messages_every_way() {
 
 #[test]
 fn each_kind_carries_on_from_the_file_of_another() {
-    let nodes = [Redis, Valkey, Slotwise, Slotwise].map(|kind| Node::start(kind.program(), &[]));
-    let mut cluster = Cluster::form(nodes.into(), 3);
-    for (node, kind) in [(0, Slotwise), (1, Slotwise), (2, Valkey), (3, Redis)] {
-        cluster[node].restart_as(kind.program());
-        assert_eq!(cluster[node].call("CLUSTER MYID").text(), cluster[node].id);
+    for peer in [Redis, Valkey] {
+        let nodes = [peer, Slotwise, peer, Slotwise].map(|kind| Node::start(kind.program(), &[]));
+        let mut cluster = Cluster::form(nodes.into(), 3);
+        for (node, kind) in [(0, Slotwise), (1, peer), (3, peer)] {
+            cluster[node].restart_as(kind.program());
+            assert_eq!(cluster[node].call("CLUSTER MYID").text(), cluster[node].id);
+        }
+        cluster[3].wait_to_follow(&cluster[0]);
+        cluster.settle();
     }
-    cluster[3].wait_to_follow(&cluster[0]);
-    cluster.settle();
 }

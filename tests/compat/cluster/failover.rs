@@ -85,8 +85,8 @@ fn a_shard_is_handed_to_slotwise_and_back() {
 }
 
 #[test]
-fn a_primary_cut_off_from_redis_and_valkey_stops_taking_writes() {
-    let cluster = cluster(&[Slotwise, Redis, Valkey], &["--cluster-node-timeout", "1500"]);
+fn a_primary_cut_off_from_redis_stops_taking_writes() {
+    let cluster = cluster(&[Slotwise, Redis, Redis], &["--cluster-node-timeout", "1500"]);
     cluster.nodes[1..].iter().for_each(|node| node.server().signal(Signal::STOP));
     wait_until("it has stopped", || cluster[0].call("SET b 1") != Value::ok());
     assert!(cluster[0].call("SET b 1").error().starts_with("CLUSTERDOWN"));

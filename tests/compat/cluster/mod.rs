@@ -1,10 +1,13 @@
-//! Clusters of slotwise, Redis and Valkey nodes together.
+//! Clusters of slotwise nodes together with Redis's, or with Valkey's. Those two do not mix: Valkey
+//! takes one of Redis's extensions for an address.
 
 mod commands;
 mod failover;
+mod tls;
 mod tool;
 
 use std::env;
+use std::path::{Path, PathBuf};
 
 use slotwise_testkit::cluster::{Cluster, Node};
 
@@ -28,6 +31,10 @@ impl Kind {
         let shards: &[&str] = if self == Self::Slotwise { &["--shards", "2"] } else { &[] };
         Node::start(self.program(), &[shards, flags].concat())
     }
+}
+
+fn redis_cli() -> PathBuf {
+    Path::new(&Kind::Redis.program()).with_file_name("redis-cli")
 }
 
 /// Three primaries, and then a replica for each in turn.

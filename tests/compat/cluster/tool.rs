@@ -1,16 +1,16 @@
 //! Stock `redis-cli --cluster`.
 
-use std::path::Path;
 use std::process::{Command, Stdio};
 
 use slotwise_testkit::cluster::{Cluster, Node};
 use slotwise_testkit::{Value, wait_until};
 
-use super::Kind::{self, Redis, Slotwise, Valkey};
+use super::Kind::{self, Redis, Slotwise};
+use super::redis_cli;
 
 #[track_caller]
 fn tool(line: &str) -> String {
-    let mut command = Command::new(Path::new(&Redis.program()).with_file_name("redis-cli"));
+    let mut command = Command::new(redis_cli());
     command.arg("--cluster").args(line.split(' ')).arg("--cluster-yes").stdin(Stdio::null());
     let output = command.output().unwrap();
     let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
@@ -53,5 +53,5 @@ fn it_manages_slotwise_nodes_by_hostname() {
 
 #[test]
 fn it_manages_a_mixed_cluster_by_address() {
-    create_grow_and_shrink("127.0.0.1", [Slotwise, Redis, Valkey, Slotwise, Slotwise, Slotwise]);
+    create_grow_and_shrink("127.0.0.1", [Slotwise, Redis, Slotwise, Redis, Slotwise, Redis]);
 }

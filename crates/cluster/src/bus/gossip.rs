@@ -18,7 +18,9 @@ impl Bus {
         // A voter must keep hearing from the others in order to stay up.
         let is_due = |node: &&Node| {
             let share = if is_voter && node.is_voter() { 3 } else { 2 };
-            self.since(node.pong_received) >= self.timeouts(1) / share || self.wants_witness(node)
+            self.since(node.pong_received) >= self.timeouts(1) / share
+                || self.wants_witness(node)
+                || self.wants_opinion(node)
         };
         let free = self.topology.peers().filter(is_free);
         let mut due: Vec<NodeId> = free.filter(is_due).map(|node| node.id).collect();

@@ -56,6 +56,18 @@ impl Bus {
         }
     }
 
+    /// A replica that suspects its primary keeps asking the voters for a while, since Redis and
+    /// Valkey do not say so unasked.
+    pub(super) fn wants_opinion(&self, voter: &Node) -> bool {
+        let is_open_question = |primary: &Node| {
+            primary.is(NodeFlags::SUSPECTED)
+                && primary.ping_sent.is_some_and(|sent| self.since(sent) < self.timeouts(2))
+                && !primary.contact.accusers.contains_key(&voter.id)
+        };
+        voter.is_voter()
+            && self.topology.primary_of(self.topology.myself()).is_some_and(is_open_question)
+    }
+
     /// A member says whether it finds another silent.
     pub(super) fn hear_opinion(&mut self, teller: NodeId, id: NodeId, is_silent: bool) {
         if is_silent && self.topology.get(teller).is_some_and(Node::is_voter) {
