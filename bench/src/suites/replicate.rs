@@ -22,10 +22,10 @@ const LONG_LOAD: Duration = Duration::from_secs(5);
 const FLAGS: &[&str] =
     &["--repl-diskless-sync-delay", "0", "--client-output-buffer-limit", "replica", "0", "0", "0"];
 
-const RATE: &str = "SET c50 p16 with a replica, a second";
-const CATCH_UP: &str = "catching up after the load, ms";
+const RATE: &str = "SET c50 p16, a second";
+const CATCH_UP: &str = "catching up, ms";
 const SYNC_TIME: &str = "full sync, ms";
-const SYNC_MEMORY: &str = "full sync under load, % more memory";
+const SYNC_MEMORY: &str = "full sync, % more memory";
 
 struct Primary<'a> {
     server: Server,
@@ -45,8 +45,11 @@ pub fn run(bench: &Bench) -> Result<()> {
         Ok(Primary { server, program, placement })
     });
     let primaries = primaries.collect::<Result<Vec<_>>>()?;
-    let mut sheet =
-        Sheet { bench, primaries: &primaries, table: bench.table("Replication").ratio_columns() };
+    let mut sheet = Sheet {
+        bench,
+        primaries: &primaries,
+        table: bench.table("With a replica").ratio_columns(),
+    };
     let [rate, catch_up, sync_time, sync_memory] = wanted;
     // This goes first, so that it finds no memory that an earlier sync has left.
     if sync_memory {

@@ -63,7 +63,7 @@ fn abort_fails_the_waiting_command_and_lets_writes_go_on() {
     assert_eq!((stopper.read().error(), writer.read()), (FAILED, Value::ok()));
     assert_eq!(client.call("SHUTDOWN ABORT").error(), "ERR No shutdown in progress.");
 
-    stopper.send("SHUTDOWN");
+    stopper.write("SHUTDOWN\r\n".repeat(300));
     await_waiting(&mut client);
     client.send("SHUTDOWN NOW");
     assert!(server.wait_for_exit().success());

@@ -4,11 +4,11 @@ use slotwise_store::UnixMillis;
 
 use super::replicas::Replica;
 use super::{Mode, State, millis};
-use crate::Shared;
 use crate::client::ClientHandle;
 use crate::exec::Exec;
 use crate::message::{Body, Delivery};
 use crate::saving::StopOptions;
+use crate::{Core, Shared};
 
 pub(super) struct Stop {
     options: StopOptions,
@@ -21,11 +21,7 @@ pub(super) struct Stop {
 
 impl Shared {
     /// Begins the wait, or joins it. Returns `false` if there is nobody to wait for.
-    pub(crate) fn stop_after_replicas(
-        &self,
-        options: StopOptions,
-        client: Option<ClientHandle>,
-    ) -> bool {
+    pub(crate) fn stop_after_replicas(&self, options: StopOptions) -> bool {
         let mut state = self.primary.state.lock();
         let (timeout, offset) = (millis(state.settings.shutdown_timeout), state.history.offset());
         if state.stop.is_none() {
@@ -35,9 +31,7 @@ impl Shared {
             log::info!("Waiting for the replicas before shutting down");
         }
         let deadline = self.system.now().plus(timeout);
-        let stop =
-            state.stop.get_or_insert(Stop { options, deadline, offset, clients: Vec::new() });
-        stop.clients.extend(client);
+        state.stop.get_or_insert(Stop { options, deadline, offset, clients: Vec::new() });
         state.hold_or_release_writers(self);
         // With the gate, the writes that were under way are in the history.
         if !std::mem::replace(&mut state.is_acting, true) {
@@ -61,6 +55,19 @@ impl Shared {
             self.send(client.core, Body::Deliver(vec![Delivery::Withhold(client, false)]));
         }
         true
+    }
+}
+
+impl Core {
+    /// Keeps the client's output back for as long as the wait lasts.
+    pub(crate) fn withhold_until_stop(&mut self, client: ClientHandle) {
+        let shared = self.shared.clone();
+        let stop = &mut shared.primary.state.lock().stop;
+        if let Some(stop) = stop.as_mut().filter(|stop| !stop.clients.contains(&client)) {
+            stop.clients.retain(|other| shared.card(other.id).is_some());
+            stop.clients.push(client);
+            self.withhold(client, true);
+        }
     }
 }
 

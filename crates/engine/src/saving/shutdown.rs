@@ -64,8 +64,8 @@ fn shutdown(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Re
         return Err(FAILED);
     }
     let (options, client) = (StopOptions { save, nosave, force }, local.caller.client);
-    if !now && !shared.is_busy() && shared.stop_after_replicas(options, Some(client)) {
-        local.core.withhold(client, true);
+    if !now && !shared.is_busy() && shared.stop_after_replicas(options) {
+        local.core.withhold_until_stop(client);
         return Err(FAILED);
     }
     if shared.needs_last_save(local.settings(), options) {
@@ -136,7 +136,7 @@ impl Shared {
         let options = StopOptions { save: has("save"), nosave: has("nosave"), force: has("force") };
         // A second signal ends the wait.
         let may_wait = !has("now") && !self.is_busy() && self.stops_within().is_none();
-        if may_wait && self.stop_after_replicas(options, None) {
+        if may_wait && self.stop_after_replicas(options) {
             return;
         }
         if self.needs_last_save(&self.settings(), options) {
