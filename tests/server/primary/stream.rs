@@ -104,3 +104,12 @@ fn a_replica_that_asks_for_replies_is_closed() {
     follower.send("RESET");
     follower.read_to_close();
 }
+
+#[test]
+fn a_replica_with_no_client_applies_a_flush() {
+    let (primary, mut client) = start(&[]);
+    let (replica, _) = start(&["--replicaof", "127.0.0.1", &primary.address().port().to_string()]);
+    assert_eq!(client.pipeline(["SET a 1", "WAIT 1 0"])[1].integer(), 1);
+    assert_eq!(client.pipeline(["FLUSHDB", "FLUSHALL", "WAIT 1 50000"])[2].integer(), 1);
+    assert_eq!(replica.client().call("DBSIZE").integer(), 0);
+}

@@ -73,13 +73,21 @@ impl Contents {
     }
 }
 
+/// As in Redis, a packed set drops the sign of a zero, and a load may pack a set that was not.
+fn unsign_zeros(pairs: &Value) -> Value {
+    let mut items = pairs.items().to_vec();
+    let zeros = items.iter_mut().skip(1).step_by(2).filter(|score| score.as_text() == Some("-0"));
+    zeros.for_each(|score| *score = Value::bulk("0"));
+    Value::Array(items)
+}
+
 fn describe(key: &[u8], soon: i64, call: &mut impl FnMut(&[Word]) -> Value) -> Option<Vec<Value>> {
     let mut replies = vec![call(&request("TYPE ?", key)), call(&request("PEXPIRETIME ?", key))];
     let value = match replies[0].text() {
         "string" => call(&request("GET ?", key)),
         "list" => call(&request("LRANGE ? 0 -1", key)),
         "set" => masked("unordered", call(&request("SMEMBERS ?", key))),
-        "zset" => call(&request("ZRANGE ? 0 -1 WITHSCORES", key)),
+        "zset" => unsign_zeros(&call(&request("ZRANGE ? 0 -1 WITHSCORES", key))),
         "stream" => masked(STREAM_MASK, call(&request("XINFO STREAM ? FULL COUNT 0", key))),
         "hash" => {
             let pairs = masked("unordered 2", call(&request("HGETALL ?", key)));

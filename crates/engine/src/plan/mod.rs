@@ -221,7 +221,8 @@ impl Planner<'_> {
                 self.run_here(entry, handler, request)
             }
             Some(Handler::Alone(_)) => {
-                let footprint = self.footprint(entry, request.clone());
+                let caller = self.session().caller;
+                let footprint = self.footprint(entry, request.clone(), caller);
                 self.plan_alone(entry, request, footprint, false)
             }
             Some(Handler::Exclusive(_)) | None => {

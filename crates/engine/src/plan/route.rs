@@ -96,7 +96,7 @@ impl Planner<'_> {
         {
             return;
         }
-        let footprint = self.footprint(entry, request.clone());
+        let footprint = self.footprint(entry, request.clone(), caller);
         if can_block {
             self.claim_keys(entry, request.clone());
         }
@@ -108,9 +108,9 @@ impl Planner<'_> {
     }
 
     /// Finds a command's shards, and notes where it may ready a key.
-    pub fn footprint(&mut self, entry: &Entry, request: ArgRange) -> Footprint {
+    pub fn footprint(&mut self, entry: &Entry, request: ArgRange, caller: Caller) -> Footprint {
         if entry.flags.contains(Flags::PER_NODE)
-            && let Some(node) = self.session().caller.node()
+            && let Some(node) = caller.node()
         {
             return Footprint { shards: [node].into_iter().collect() };
         }

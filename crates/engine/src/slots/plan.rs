@@ -92,7 +92,8 @@ impl Planner<'_> {
         request: ArgRange,
         is_queued: bool,
     ) -> Planned {
-        let footprint = self.footprint(entry, request.clone());
+        let caller = self.session().caller;
+        let footprint = self.footprint(entry, request.clone(), caller);
         self.plan_alone(
             if is_queued { &super::open::QUEUE } else { entry },
             request,
