@@ -87,7 +87,7 @@ class Operations(unittest.TestCase):
                 client.flushall()
                 client.function_flush()
                 client.set("mistake", 1)
-                self.assertEqual(client.wait(1, 0), 1)
+                self.assertEqual(client.wait(1, 30_000), 1)
                 server.stop()
                 run("Restore", DIR=server.directory, BACKUP=self.backup)
                 server.start("--shards", 3)

@@ -5,12 +5,15 @@ import json
 import re
 import subprocess
 import tempfile
+import textwrap
 import unittest
+import urllib.error
 import urllib.parse
 import urllib.request
 from pathlib import Path
 
 import redis
+from manual import examples
 from server import (
     DEBIAN,
     HOST,
@@ -87,7 +90,7 @@ class Monitoring(unittest.TestCase):
         client = cls.primary.client()
         wait_until("it is online", lambda: client.info().get("slave0", {}).get("state") == "online")
         work(client)
-        assert client.wait(1, 0) == 1
+        assert client.wait(1, 30_000) == 1
 
     def promtool(self, *words, **options):
         done = subprocess.run(
@@ -133,11 +136,13 @@ class Monitoring(unittest.TestCase):
         self.assertNotIn("level=error", log.read().decode())
 
     def start_prometheus(self):
-        """With the shipped settings, but for their targets and pace."""
+        """With the shipped settings, but for their targets and pace, and the manual's renaming."""
         directory = Path(self.enterContext(tempfile.TemporaryDirectory()))
         targets = json.dumps([f"{HOST}:{port}" for port in self.pages.values()])
         settings = (MONITORING / "prometheus.yml").read_text()
         settings = settings.replace('["127.0.0.1:9121"]', targets).replace("15s", "1s")
+        renaming = examples("monitoring.md", "yaml")["Differences from the exporter"]
+        settings += textwrap.indent(renaming, "    ")
         (directory / "prometheus.yml").write_text(settings)
         (directory / "alerts.yml").symlink_to(MONITORING / "alerts.yml")
         port = self.enterContext(reserved_port())
@@ -165,6 +170,6 @@ class Monitoring(unittest.TestCase):
         # An alert has no data while all is well, so ask for each metric that it names.
         queries += re.findall(r"\b(?:redis|slotwise)[_:][\w:]+", alerts + variable)
         self.assertGreater(len(queries), 50)
-        for query in queries:
+        for query in [*queries, "redis_rdb_last_bgsave_duration_sec"]:
             wait_until(query, lambda query=query: has_data(query) or work(client))
         self.assertEqual(len(has_data("count by (instance) (redis_up)")), 3)

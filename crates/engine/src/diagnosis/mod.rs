@@ -12,9 +12,9 @@ mod running;
 mod timing;
 mod user_data;
 
-pub(crate) use events::{Events, Spike};
+pub(crate) use events::Events;
 pub(crate) use feed::{Feed, Sightings};
-pub(crate) use histogram::{Distribution, Histogram};
+pub(crate) use histogram::Histogram;
 pub(crate) use load::Marks;
 pub(crate) use monitor::{Monitor, Monitors};
 pub(crate) use running::Running;

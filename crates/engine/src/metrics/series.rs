@@ -1,11 +1,10 @@
 //! Turns a reading into the page, with redis_exporter's names and labels.
 
-use slotwise_store::UnixMillis;
-
 use super::info::{Info, number};
-use super::latency::Latencies;
+use super::latency;
 use super::names::{Metric, metric_of, shard_metric};
 use super::page::{Kind, Page};
+use crate::Shared;
 use crate::commands::info_text;
 use crate::exec::Exec;
 
@@ -27,9 +26,6 @@ fn new_page(is_up: bool) -> Page {
 pub struct Reading {
     /// With the fields of CLUSTER INFO after its own.
     info: String,
-    latencies: Latencies,
-    started_at: UnixMillis,
-    databases: usize,
     slowlog_length: usize,
     /// The id of the slow log's latest entry, and its microseconds.
     last_slow: (u64, u64),
@@ -37,39 +33,37 @@ pub struct Reading {
 
 impl Reading {
     pub(super) fn take(exec: &Exec<'_>) -> Self {
-        let (shared, mut info) = (&exec.core.shared, info_text(exec, |_| true));
+        let shared = &exec.core.shared;
+        let mut info = info_text(exec, |section| !matches!(section, "Latencystats" | "Keysizes"));
         if shared.membership.get().is_some() {
             info += &shared.with_bus(|bus| bus.info_text());
         }
-        let latencies = Latencies::of(shared);
         let slowlog = shared.slowlog.lock();
         Self {
             info,
-            latencies,
-            started_at: shared.started_at,
-            databases: exec.core.policy.settings.databases,
             slowlog_length: slowlog.commands.len(),
             last_slow: slowlog.commands.front().map_or((0, 0), |slow| (slow.id, slow.micros)),
         }
     }
 
     /// The text of `/metrics`.
-    pub fn page(&self) -> String {
+    pub fn page(&self, shared: &Shared) -> String {
         let (mut page, info) = (new_page(true), Info(&self.info));
         for add in [plain_fields, instance, commands, errors, replicas, primary, shards] {
             add(&mut page, info);
         }
-        databases(&mut page, info, self.databases);
-        self.latencies.add_to(&mut page, info);
-        self.beyond_info(&mut page);
+        databases(&mut page, info, shared.settings().databases);
+        latency::commands(&mut page, info, shared);
+        latency::spikes(&mut page, shared);
+        self.beyond_info(&mut page, shared);
         page.into_text()
     }
 
     /// What the exporter works out, or asks other commands for.
-    fn beyond_info(&self, page: &mut Page) {
+    fn beyond_info(&self, page: &mut Page, shared: &Shared) {
         let (id, micros) = self.last_slow;
         for (name, help, value) in [
-            ("redis_start_time_seconds", "When it started.", (self.started_at.0 / 1000) as f64),
+            ("redis_start_time_seconds", "When it started.", (shared.started_at.0 / 1000) as f64),
             ("redis_slowlog_length", "Entries in the slow log.", self.slowlog_length as f64),
             ("redis_slowlog_last_id", "The id of the slow log's latest entry.", id as f64),
             (
@@ -121,24 +115,11 @@ fn commands(page: &mut Page, info: Info<'_>) {
         ("rejected_calls", "redis_commands_rejected_calls_total", 1.0, "Calls that were refused."),
         ("failed_calls", "redis_commands_failed_calls_total", 1.0, "Calls that ran and failed."),
     ];
-    let percentiles: Vec<_> = info.records("latency_percentiles_usec_").collect();
     for (command, record) in info.records("cmdstat_") {
-        let (label, get) = (("cmd", command), |field| record.number(field).unwrap_or(0.0));
         for (field, name, divisor, help) in COUNTERS {
-            page.family(name, Kind::Counter, help).add(&[label], get(field) / divisor);
+            let value = record.number(field).unwrap_or(0.0) / divisor;
+            page.family(name, Kind::Counter, help).add(&[("cmd", command)], value);
         }
-        let Some((_, ranks)) = percentiles.iter().find(|(name, _)| *name == command) else {
-            continue;
-        };
-        let help = "Percentiles of the command's microseconds, since the statistics were reset.";
-        let mut summary = page.family("redis_latency_percentiles_usec", Kind::Summary, help);
-        for (rank, micros) in ranks.fields() {
-            if let Some(micros) = number(micros) {
-                summary.add(&[label, ("quantile", rank.trim_start_matches('p'))], micros);
-            }
-        }
-        summary.add_part("_sum", &[label], get("usec"));
-        summary.add_part("_count", &[label], get("calls"));
     }
 }
 

@@ -79,7 +79,7 @@ impl Probes {
         }
         let answers = [self.reading.put(|answer| self.shared.ask_for_reading(answer))];
         await_all(&answers).await;
-        answers[0].0.get().map_or_else(page_without_reading, Reading::page)
+        answers[0].0.get().map_or_else(page_without_reading, |reading| reading.page(&self.shared))
     }
 
     /// Whether every core still reads its mail. One that runs a long script does.
