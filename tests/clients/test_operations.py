@@ -96,7 +96,8 @@ class Operations(unittest.TestCase):
                 wait_until("the replica follows", lambda before=before: digest(replica) == before)
 
     def test_a_failed_save_or_a_damaged_backup_replaces_nothing(self):
-        server = self.enterContext(running())
+        server = self.enterContext(running(*FLAGS))
+        digest(server)
         data = server.directory / "dump.rdb"
         self.backup.write_bytes(b"REDIS0009 and then damage")
         data.mkdir()
@@ -106,6 +107,13 @@ class Operations(unittest.TestCase):
             run("Restore", DIR=server.directory, BACKUP=self.backup)
         self.assertEqual(self.backup.read_bytes(), b"REDIS0009 and then damage")
         self.assertTrue(data.is_dir())
+
+    def test_a_wait_ends_if_the_server_has_gone(self):
+        server = self.enterContext(running(*FLAGS))
+        digest(server)
+        server.stop()
+        with self.assertRaises(ChildProcessError):
+            run("1. The replicas", REPLICA=server.url)
 
     def upgrade_from(self, program):
         files = [self.files / "primary.conf", self.files / "replica.conf"]
