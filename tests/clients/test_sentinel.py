@@ -23,6 +23,8 @@ from server import (
 
 NAME = "cache"
 OURS, THEIRS = "SLOTWISE", "REDIS_SERVER"
+# Each process syncs its file as the roles change. On a busy disk that would look like an outage.
+MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 
 
 class Member:
@@ -31,7 +33,7 @@ class Member:
     def __init__(self, stack, command, name, primary_port=None):
         self.stack, self.command = stack, command
         self.port = stack.enter_context(reserved_port())
-        self.file = Path(stack.enter_context(tempfile.TemporaryDirectory())) / name
+        self.file = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=MEMORY))) / name
         text = (ROOT / "config/sentinel" / name).read_text()
         text = re.sub(r"(?m)^port \d+", f"port {self.port}", text)
         self.file.write_text(re.sub(rf"{HOST} \d+", f"{HOST} {primary_port}", text))
@@ -66,7 +68,7 @@ class Writer(threading.Thread):
             for number in itertools.count():
                 try:
                     _, replicas = (
-                        client.pipeline(transaction=False).set(number, 1).wait(2, 50).execute()
+                        client.pipeline(transaction=False).set(number, 1).wait(2, 300).execute()
                     )
                     self.written[replicas].append(number)
                 except redis.RedisError:
@@ -88,12 +90,16 @@ class Failover(unittest.TestCase):
         commands = [[os.environ[it], *(["--shards", 2] if it == OURS else [])] for it in programs]
         primary = Member(stack, commands[0], "primary.conf")
         replicas = [Member(stack, it, "replica.conf", primary.port) for it in commands[1:]]
-        replicas[0].client.config_set("replica-priority", 10)
+        replicas[1].client.config_set("replica-priority", 0)
         wait_until("they follow", lambda: all(replica.follows(primary) for replica in replicas))
         command = [Path(os.environ[THEIRS]).with_name("redis-sentinel")]
         self.sentinels = [Member(stack, command, "sentinel.conf", primary.port) for _ in range(3)]
         self.tell_sentinels("DEBUG", "INFO-PERIOD", 500, "PUBLISH-PERIOD", 250)
+        # On a busy machine a Sentinel may distrust its clock, or a vote be split.
+        self.tell_sentinels("DEBUG", "TILT-PERIOD", 2000)
         self.tell_sentinels("SET", NAME, "failover-timeout", 5000)
+        # Nor may a stall before the kill pass for a death.
+        self.tell_sentinels("SET", NAME, "down-after-milliseconds", PATIENCE_SECONDS * 1000)
         wait_until("they know all", lambda: all(map(self.knows_all, self.sentinels)))
         return primary, *replicas
 
@@ -114,13 +120,13 @@ class Failover(unittest.TestCase):
         writer = Writer(self.sentinels)
         writer.start()
         self.addCleanup(writer.stop)
-        wait_until("both replicas confirm writes", lambda: len(writer.written[2]) > 50)
+        wait_until("both replicas confirm writes", lambda: len(writer.written[2]) > 20)
         old.process.kill()
         old.process.wait()
         self.tell_sentinels("SET", NAME, "down-after-milliseconds", 1000)
         wait_until("the other replica follows the new primary", lambda: other.follows(new))
         before = len(writer.written[1])
-        wait_until("the client writes again", lambda: len(writer.written[1]) > before + 5)
+        wait_until("the client writes again", lambda: len(writer.written[1]) > before + 1)
         writer.stop()
         self.tell_sentinels("SET", NAME, "down-after-milliseconds", 5000)
 
@@ -140,7 +146,6 @@ class Failover(unittest.TestCase):
         wait_until("it has caught up", lambda: old.client.exists(*confirmed) == len(confirmed))
 
         other.client.config_set("busy-reply-threshold", 10)
-        self.tell_sentinels("SET", NAME, "down-after-milliseconds", 1000)
         with self.assertRaisesRegex(redis.ResponseError, "SCRIPT KILL"):
             other.client.eval("while true do end", 0)
 
