@@ -53,6 +53,8 @@ fn every_type_migrates_to_each_peer_and_back() {
     let lines = lines
         .filter(|line| !["FUNCTION", "BF.", "CMS.", "XNACK"].iter().any(|it| line.starts_with(it)));
     slotwise.client().pipeline(lines.take_while(|line| !line.starts_with("SELECT")));
+    // A time to live travels as a span, so its deadline shifts.
+    slotwise.client().call("PERSIST number");
     let digest = |server: &Server| Contents::of(&mut server.client());
     let expected = digest(&slotwise);
     for variable in ["REDIS_SERVER", "VALKEY_SERVER"] {

@@ -39,6 +39,20 @@ fn a_replica_serves_reads_as_in_redis() {
 }
 
 #[test]
+fn keys_that_had_yet_to_move_outlast_a_claim_on_their_slot() {
+    let cluster = Cluster::start(PROGRAM, 2, 0, &["--shards", "2"]);
+    let dialogue = "\
+a> SET bar 1 => OK
+b> CLUSTER SETSLOT 5061 IMPORTING $a => OK
+a> CLUSTER SETSLOT 5061 MIGRATING $b => OK
+b> CLUSTER SETSLOT 5061 NODE $b => OK
+a> until GET bar => MOVED 5061 @b
+a> MIGRATE %b bar 0 60000 => OK
+b> GET bar => 1";
+    play(dialogue, &cluster.nodes);
+}
+
+#[test]
 fn a_script_with_keys_keeps_to_their_slot_and_borrows_one_shard() {
     let node = whole(&[]);
     let (mut client, script) =

@@ -49,6 +49,9 @@ impl Topology {
     }
 }
 
+/// How long a node keeps quiet about taking another's slot by hand.
+const EMBARGO_MILLIS: i64 = 2000;
+
 impl Bus {
     /// Introduces this node to the one that has this port for clients.
     pub fn meet(&mut self, ip: IpAddr, port: u16, bus_port: u16) -> Result<(), Refusal> {
@@ -88,6 +91,11 @@ impl Bus {
     /// Forgets who owns these slots.
     pub fn delete_slots(&mut self, ranges: &[RangeInclusive<u16>]) -> Result<(), Refusal> {
         let slots = self.check_slots(ranges, true)?;
+        // `redis-cli --cluster fix` gives a half-moved slot to its target by DELSLOTS and ADDSLOTS,
+        // and only then takes it from its source. A Redis source that heard of the claim first
+        // would delete its half.
+        self.withheld = self.withheld.with(&slots.without(&self.topology.myself().slots));
+        self.embargo = self.now.plus(EMBARGO_MILLIS);
         self.assign_by_hand(&slots, None);
         Ok(())
     }
@@ -271,7 +279,10 @@ impl Bus {
         log::warn!("There are keys here for {} slots that are not this node's", strays.len());
         for slot in strays.iter() {
             if let Some(owner) = self.topology.owner(slot).map(|owner| owner.id) {
-                self.topology.open_slots.entry(slot).or_insert(Opening::ImportingFrom(owner));
+                let opening = self.topology.open_slots.get(&slot);
+                if !matches!(opening, Some(Opening::ImportingFrom(_))) {
+                    self.topology.open_slots.insert(slot, Opening::ImportingFrom(owner));
+                }
             }
         }
         let unowned = strays.without(&self.topology.assigned_slots());

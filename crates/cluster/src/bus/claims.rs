@@ -24,13 +24,13 @@ impl Bus {
     }
 
     pub(super) fn update(&self, owner: &Node) -> Body {
-        let slots = owner.slots.without(&self.disowned);
+        let slots = owner.slots.without(&self.disowned).without(&self.withheld);
         Body::Update { owner: owner.id, epoch: owner.epoch, slots }
     }
 
     /// The nodes that have taken some of the slots in this header since.
     pub(super) fn newer_claims(&self, header: &Header) -> impl Iterator<Item = &Node> {
-        let slots = header.slots.without(&self.disowned);
+        let slots = header.slots.without(&self.disowned).without(&self.withheld);
         let voters = self.topology.voters();
         voters.filter(move |owner| owner.epoch > header.claim_epoch && owner.slots.overlaps(&slots))
     }

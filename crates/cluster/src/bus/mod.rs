@@ -135,6 +135,9 @@ pub struct Bus {
     judged: Revision,
     /// Whether every node is to hear at once of a change in this one.
     has_news: bool,
+    /// Slots that others are not told of until `embargo`.
+    withheld: SlotSet,
+    embargo: UnixMillis,
     last_joined_at: UnixMillis,
     last_chat_at: UnixMillis,
     last_in_minority_at: UnixMillis,
@@ -172,6 +175,8 @@ impl Bus {
             saved: Revision::default(),
             judged: Revision::default(),
             has_news: false,
+            withheld: SlotSet::default(),
+            embargo: UnixMillis(0),
             last_joined_at: UnixMillis(0),
             last_chat_at: UnixMillis(0),
             election: None,
@@ -285,6 +290,9 @@ impl Bus {
             self.judge_health();
             self.judged = self.revision;
         }
+        if self.now >= self.embargo && !self.withheld.is_empty() {
+            (self.withheld, self.has_news) = (SlotSet::default(), true);
+        }
         if std::mem::take(&mut self.has_news) {
             self.tell(|_| true);
         }
@@ -321,7 +329,7 @@ impl Bus {
             marks,
             current_epoch: self.topology.current_epoch,
             claim_epoch: head.epoch,
-            slots: head.slots.clone(),
+            slots: head.slots.without(&self.withheld),
             offset: myself.offset,
             location: self.location(&self.options.address),
             is_up: self.topology.is_up,

@@ -88,15 +88,24 @@ impl Exec<'_> {
             state.refresh_duties();
             state.duties.clone()
         });
+        let mut stranded = SlotSet::default();
         if let Some((host, port)) = &duties.primary {
             self.follow(host, *port, None);
         } else if !duties.is_replica {
             self.promote();
-            self.drop_lost_slots(&duties.view);
+            stranded = self.drop_lost_slots(&duties.view);
         }
         self.pause_for_failover(duties.pauses_writes);
         self.core.shared.publish_view(duties.view);
         self.adopt_view();
+        if !stranded.is_empty() {
+            self.adopt_slots(&stranded);
+        }
+    }
+
+    fn adopt_slots(&mut self, occupied: &SlotSet) {
+        self.core.shared.with_state(|state| state.bus.adopt(occupied));
+        self.do_duties();
     }
 
     /// The stream's offset stands still for as long as the pause lasts.
@@ -110,22 +119,30 @@ impl Exec<'_> {
         }
     }
 
-    /// The keys of a slot that another node has won are stale.
-    fn drop_lost_slots(&mut self, new: &View) {
-        let Some(old) = self.core.policy.view.clone() else { return };
+    /// The keys of a slot that another node has won are stale, unless they had yet to be moved
+    /// there. Returns the slots that are left with such keys.
+    fn drop_lost_slots(&mut self, new: &View) -> SlotSet {
+        let mut stranded = SlotSet::default();
+        let Some(old) = self.core.policy.view.clone() else { return stranded };
         let is_lost = |slot: &Slot| {
             old.owner(*slot) == Some(NodeRef::MYSELF)
                 && new.owner(*slot).is_some_and(|owner| owner != NodeRef::MYSELF)
         };
-        Slot::all().filter(is_lost).for_each(|slot| self.drop_slot(slot));
+        for slot in Slot::all().filter(is_lost) {
+            if old.migrating_to(slot).is_some() && self.keys_in_slot(slot) > 0 {
+                stranded.insert(slot.index() as u16);
+            } else {
+                self.drop_slot(slot);
+            }
+        }
+        stranded
     }
 
     pub(super) fn adopt_loaded_slots(&mut self) {
         if self.holds_keys() {
             let occupied = Slot::all().filter(|slot| self.keys_in_slot(*slot) > 0);
             let occupied: SlotSet = occupied.map(|slot| slot.index() as u16).collect();
-            self.core.shared.with_state(|state| state.bus.adopt(&occupied));
-            self.do_duties();
+            self.adopt_slots(&occupied);
         }
     }
 }
