@@ -72,6 +72,7 @@ fn a_damaged_snapshot_leaves_no_data_and_no_history() {
         replica.wait_for_log(cause);
         assert_eq!(puppet.greet(), "PSYNC ? -1");
         assert_eq!(client.call("DBSIZE").integer(), 0);
+        assert_eq!(client.replication("slave_repl_offset"), "0", "Sentinel would prefer it");
     }
     puppet.sync(&sound);
     wait_for_keys(&mut client, KEYS);

@@ -3,9 +3,9 @@
 use std::fs;
 
 use slotwise_testkit::cluster::Node;
-use slotwise_testkit::{Contents, Port, Server, Value, wait_until};
+use slotwise_testkit::{Client, Contents, Port, Server, Value, wait_until};
 
-use super::puppet::{ID, Puppet, snapshot_of};
+use super::puppet::{EMPTY_SNAPSHOT, ID, Puppet, snapshot_of};
 use crate::home::Home;
 use crate::{PROGRAM, for_numbers, start};
 
@@ -40,6 +40,51 @@ fn a_kill_during_a_full_sync_leaves_the_old_aof_whole() {
     wait_until("it loads", || client.info("loading").integer() == 1);
     drop(replica);
     assert_eq!(home.start(&AOF).1.call("KEYS *").items(), [Value::bulk("older")]);
+}
+
+/// Has the server save a key, and then lose it to a full sync that breaks off.
+fn emptied(home: &Home, flags: &[&str]) -> (Server, Client) {
+    let (replica, mut client) = home.start(flags);
+    client.pipeline(["SET older 1", "SAVE"]);
+    let mut puppet = Puppet::of(&replica);
+    puppet.sync(&EMPTY_SNAPSHOT[..12]);
+    puppet.greet();
+    assert_eq!(client.call("DBSIZE").integer(), 0);
+    (replica, client)
+}
+
+#[test]
+fn a_full_sync_that_breaks_off_leaves_the_files_as_they_were() {
+    for flags in [&AOF[..], &["--save", "1 0"]] {
+        let home = Home::new();
+        let (mut replica, mut client) = emptied(&home, flags);
+        client.send("SHUTDOWN");
+        replica.wait_for_exit();
+        assert_eq!(home.start(flags).1.call("KEYS *").items(), [Value::bulk("older")]);
+    }
+}
+
+#[test]
+fn a_promotion_after_a_broken_full_sync_starts_the_aof_again() {
+    let home = Home::new();
+    let (replica, mut client) = emptied(&home, &AOF);
+    let replies = client.pipeline(["REPLICAOF NO ONE", "SET newer 1", "WAITAOF 1 0 0"]);
+    assert_eq!(replies[2].items()[0].integer(), 1);
+    drop(replica);
+    assert_eq!(home.start(&AOF).1.call("KEYS *").items(), [Value::bulk("newer")]);
+}
+
+#[test]
+fn a_restart_after_a_failed_command_needs_a_full_sync() {
+    let home = Home::new();
+    let (mut puppet, replica, mut client) = Puppet::with_replica(&home.flags(&[]));
+    puppet.apply(["JSON.SET doc $ 1"]);
+    replica.wait_for_log("CRITICAL");
+    client.ok("SAVE");
+    let port = client.replication("master_port");
+    drop(replica);
+    let _replica = home.start(&["--replicaof", "127.0.0.1", &port]);
+    assert_eq!(puppet.greet(), "PSYNC ? -1");
 }
 
 #[test]

@@ -70,6 +70,22 @@ fn after_a_promotion_the_old_primary_and_its_replicas_resume() {
 }
 
 #[test]
+fn a_replica_that_has_failed_a_command_refuses_to_take_over() {
+    let (primary, replica) = (node("2"), start(&["--databases", "4"]));
+    replica.follow(&primary);
+    replica.catch_up(&primary);
+    let mut client = primary.client();
+    client.pipeline(["SELECT 9", "SET a 1"]);
+    replica.wait_for_log("A command from the primary has failed");
+    client.ok("FAILOVER");
+    primary.wait_for_log("the replica has refused to take over");
+    assert_eq!(client.call("INCR a").integer(), 2);
+
+    replica.client().ok("REPLICAOF NO ONE");
+    replica.wait_for_log("Commands from the old primary have failed here");
+}
+
+#[test]
 fn a_primary_that_went_on_alone_loses_those_writes_to_a_full_sync() {
     let [old, new] = ["2", "4"].map(node);
     new.follow(&old);

@@ -181,6 +181,12 @@ impl Exec<'_> {
         if self.core.shared.stream_point().is_none_or(|point| Some(point.id) != id) {
             return Err(Error::new("ERR PSYNC FAILOVER replid must match my replid."));
         }
+        if self.has_diverged() {
+            log::warn!("Refusing to take over, since commands from the primary have failed here");
+            return Err(Error::new(
+                "ERR PSYNC FAILOVER would lose writes; see replica_failed_commands in INFO.",
+            ));
+        }
         self.promote();
         Ok(())
     }

@@ -113,12 +113,12 @@ impl Shared {
         self.primary.state.lock().is_upstream_up = is_up;
     }
 
-    /// The data is about to be replaced, and then belongs to no history.
+    /// The data is about to be replaced, and then belongs to no history. Its offset is 0, since
+    /// Sentinel promotes the replica with the highest.
     pub fn forget_history(&self) {
         let mut state = self.primary.state.lock();
         state.drop_replicas(self, |_| Some("this server needs a full sync itself"));
-        let history = History::new(random_id(), state.history.offset());
-        state.replace_history(self, history);
+        state.replace_history(self, History::new(random_id(), 0));
     }
 
     /// The data is that of another server at `point`.
@@ -155,6 +155,7 @@ impl Exec<'_> {
         // A primary's bytes join the history only once their whole round has run.
         let is_settled = self.core.shared.primary.mode() != Mode::Off
             && !self.bench.keys.is_replaying()
+            && !self.has_diverged()
             && self.settle_journal();
         self.core.shared.stream_point().filter(|_| is_settled)
     }

@@ -48,6 +48,8 @@ struct State {
     card: Option<Arc<Card>>,
     /// Whether the server is loading for a full sync's sake.
     is_replacing: bool,
+    /// Whether such a load has broken off, and the server has had no data since.
+    is_emptied: bool,
     inbox: Inbox,
     failures: Failures,
     /// Of the task that keeps the link.

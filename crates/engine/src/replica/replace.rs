@@ -1,7 +1,8 @@
 //! Replaces the data with a primary's snapshot.
 //!
 //! From the moment the old data goes until the new is whole, clients get LOADING, nothing is saved,
-//! and the AOF's files stay as they were. A load that breaks off leaves no data and no history.
+//! and the AOF's files stay as they were. A load that breaks off leaves no data and no history. The
+//! files then keep the last whole data set, until a full sync succeeds or the server is promoted.
 
 use slotwise_replication::StreamPoint;
 
@@ -34,6 +35,11 @@ impl Shared {
     pub(crate) fn is_replacing_data(&self) -> bool {
         self.following.state.lock().is_replacing
     }
+
+    /// Whether the data is less than a whole set, so that the files are better left as they are.
+    pub(crate) fn lacks_data(&self) -> bool {
+        self.is_loading() || self.following.state.lock().is_emptied
+    }
 }
 
 impl Exec<'_> {
@@ -57,6 +63,7 @@ impl Exec<'_> {
             return;
         }
         (state.failures.since_full_sync, state.failures.latest) = (0, None);
+        state.is_emptied = point.is_none();
         drop(state);
         match point {
             Some(point) => shared.adopt_history(point),
@@ -67,13 +74,27 @@ impl Exec<'_> {
             }
         }
         self.dbs_replaced(|_| true);
-        if self.core.policy.settings.appendonly {
-            self.journal_milestone(Milestone::Start);
+        if point.is_some() {
+            self.restart_aof();
         }
         shared.saving.post_changes(self.core.id, self.bench.keys.changes.count);
         shared.end_loading();
         // The snapshot file holds none of it, so save points count it.
         self.bench.keys.changes.count +=
             point.map_or(0, |_| shared.loading.progress.lock().keys_loaded.max(1));
+    }
+
+    /// A promotion makes whatever the server has the data set, even if a load has left nothing.
+    pub(super) fn own_data(&mut self) {
+        if std::mem::take(&mut self.core.shared.following.state.lock().is_emptied) {
+            self.restart_aof();
+            self.core.shared.stir();
+        }
+    }
+
+    fn restart_aof(&mut self) {
+        if self.core.policy.settings.appendonly {
+            self.journal_milestone(Milestone::Start);
+        }
     }
 }

@@ -94,9 +94,22 @@ impl Exec<'_> {
     pub fn promote(&mut self) {
         if self.core.policy.is_replica() {
             log::info!("Becoming a primary, at offset {}", self.core.shared.stream_offset());
+            if self.has_diverged() {
+                log::warn!(
+                    "== CRITICAL == Commands from the old primary have failed here, so this \
+                     server's data may differ from that of replicas which resume from it"
+                );
+            }
             self.change_role(None, None);
+            self.own_data();
             self.promote_history();
         }
+    }
+
+    /// Whether this is a replica whose data may not be what its offset stands for.
+    pub(crate) fn has_diverged(&self) -> bool {
+        self.core.policy.is_replica()
+            && self.core.shared.following.state.lock().failures.since_full_sync > 0
     }
 
     fn change_role(&mut self, primary: Option<(Vec<u8>, u16)>, handover: Option<Handover>) {

@@ -147,13 +147,14 @@ impl Shared {
         }
     }
 
-    /// Half of a loaded file must never replace the whole.
+    /// Half of a loaded file must never replace the whole, nor what a broken full sync has left.
     fn needs_last_save(
         &self,
         settings: &Settings,
         StopOptions { save, nosave, .. }: StopOptions,
     ) -> bool {
-        (save || !settings.save.is_empty()) && !nosave && !self.is_loading()
+        let is_wanted = save || !(settings.save.is_empty() || self.lacks_data());
+        is_wanted && !nosave && !self.is_loading()
     }
 
     fn stop(&self) {
