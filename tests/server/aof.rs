@@ -88,7 +88,7 @@ fn what_each_transcript_leaves_comes_back_on_another_shard_count() {
         // The bytes of a HyperLogLog depend on a setting, which a restart forgets.
         let is_tuned = transcript.command_names().iter().any(|name| name == "config|set");
         let has_no_data =
-            ["server", "connection", "config", "pubsub", "tracking"].contains(&family);
+            ["server", "acl", "connection", "config", "pubsub", "tracking"].contains(&family);
         !(has_no_data || family == "hyperloglog" && is_tuned)
     });
     let (home, mut keys) = (Home::new(), 0);

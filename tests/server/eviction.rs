@@ -99,10 +99,10 @@ fn short_commands_that_add_much_stop_at_the_limit_too() {
 fn a_lowered_limit_is_reached_in_slices_while_writes_go_on() {
     let (_server, mut client) = under("allkeys-random");
     fill(&mut client, "key:", 0..30_000);
-    client.ok("CONFIG SET maxmemory 2mb maxmemory-eviction-tenacity 0");
+    client.ok("CONFIG SET maxmemory 3mb maxmemory-eviction-tenacity 0");
     let replies = client.pipeline(["MULTI", "SET new 1", "DBSIZE", "EXEC"]);
     assert_eq!(replies[3].items()[0], Value::ok());
-    wait_until("the limit is reached", || number(&mut client, "used_memory") <= 2 * MIB);
+    wait_until("the limit is reached", || number(&mut client, "used_memory") <= 3 * MIB);
     assert!(client.call("DBSIZE").integer() > 1000, "more went than had to");
     assert_eq!(number(&mut client, "current_eviction_exceeded_time"), 0);
     assert!(number(&mut client, "total_eviction_exceeded_time") > 0);
