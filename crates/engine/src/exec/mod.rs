@@ -88,8 +88,7 @@ impl Workbench {
             if let (Some(placement), Some(index)) = (task.placement, task.entry.only_key) {
                 self.keys.expect(argv.at(index), placement.slot);
             }
-            let mut load =
-                |index| self.hashes.push((db, self.keys.prefetch_bucket(db, argv.at(index))));
+            let mut load = |index| self.hashes.push(self.keys.upcoming(db, argv.at(index)));
             match (task.entry.only_key, task.entry.route) {
                 (Some(index), _) => load(index),
                 (None, Route::Split(_)) if argv.len() < PREFETCH_KEYS => {
@@ -98,7 +97,7 @@ impl Workbench {
                 (None, _) => {}
             }
         }
-        self.hashes.iter().for_each(|&(db, hash)| self.keys.prefetch_entry(db, hash));
+        self.keys.prefetch(&self.hashes);
     }
 }
 

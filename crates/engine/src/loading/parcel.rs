@@ -108,8 +108,11 @@ impl Exec<'_> {
     fn store_keys(&mut self, parcel: &Parcel, may_replace: bool) -> Result<u64, LoadError> {
         let (keys, mut builder) = (&mut self.bench.keys, Builder::new(&self.core.policy.settings));
         let mut stored = 0;
+        let mut upcoming = Vec::new();
         for window in parcel.keys.chunks(PREFETCH_KEYS) {
-            window.iter().for_each(|key| _ = keys.prefetch_bucket(key.db, parcel.name(key)));
+            upcoming.clear();
+            upcoming.extend(window.iter().map(|key| keys.upcoming(key.db, parcel.name(key))));
+            keys.prefetch(&upcoming);
             for key in window {
                 let (name, Packed { format, offset, bounds: [_, start, end], .. }) =
                     (parcel.name(key), *key);

@@ -103,12 +103,17 @@ impl Planner<'_> {
     }
 
     /// Queues a command or plans EXEC. Gives `None` for what is to be planned as usual.
-    #[inline]
+    #[inline(always)]
     pub fn plan_in_transaction(
         &mut self,
         entry: &'static Entry,
         request: ArgRange,
     ) -> Option<Planned> {
+        self.session().transaction.as_ref()?;
+        self.queue_or_exec(entry, request)
+    }
+
+    fn queue_or_exec(&mut self, entry: &'static Entry, request: ArgRange) -> Option<Planned> {
         let transaction = self.core[self.connection].session.transaction.as_mut()?;
         if is_never_queued(entry) {
             return is_exec(entry).then(|| self.plan_exec(entry, request));

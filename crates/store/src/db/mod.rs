@@ -123,6 +123,11 @@ impl Db {
     }
 
     #[inline]
+    pub(crate) fn prefetch_segment(&self, hash: u64) {
+        self.dict.prefetch_segment(hash);
+    }
+
+    #[inline]
     pub(crate) fn prefetch_bucket(&self, hash: u64) {
         self.dict.prefetch(hash);
     }

@@ -162,6 +162,15 @@ impl<T> Dict<T> {
         self.segments[index].table.find_mut(hash, eq)
     }
 
+    /// Starts loading what [`Self::prefetch`] reads.
+    #[inline]
+    pub fn prefetch_segment(&self, hash: u64) {
+        if let Some(segment) = self.segment_at(position(hash)) {
+            prefetch((&raw const segment.table).cast::<u8>());
+            prefetch((&raw const segment.middle).cast::<u8>());
+        }
+    }
+
     /// Starts loading the part of the table that a lookup of `hash` reads first.
     #[inline]
     pub fn prefetch(&self, hash: u64) {

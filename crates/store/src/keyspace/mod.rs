@@ -147,10 +147,15 @@ impl Keyspace {
     }
 
     /// Where among [`Self::shards`] the shard of `key` is.
-    #[inline]
+    #[inline(always)]
     pub fn position_for(&self, key: &[u8]) -> usize {
         debug_assert!(self.reaches(key), "a command reached for a key that it did not declare");
-        if self.held.len() == 1 { 0 } else { self.positions[self.map.shard_of(key).index()].into() }
+        if self.held.len() == 1 { 0 } else { self.position_among_several(key) }
+    }
+
+    #[inline(never)]
+    fn position_among_several(&self, key: &[u8]) -> usize {
+        self.positions[self.map.shard_of(key).index()].into()
     }
 
     /// The time of the running command. It stands still for a transaction or script.
@@ -359,25 +364,22 @@ impl Keyspace {
         self.changes.key(self.db, key, false, Some(event));
     }
 
-    /// Starts loading the table bucket of a key that is about to be used, and returns its hash.
+    /// What [`Self::prefetch`] needs to know of a key that is about to be used.
     #[inline]
-    pub fn prefetch_bucket(&self, db: usize, key: &[u8]) -> u64 {
-        let hash = self.hash(key);
-        if let [shard] = &self.held[..]
-            && let Some(db) = shard.dbs.get(db)
-        {
-            db.prefetch_bucket(hash);
-        }
-        hash
+    pub fn upcoming(&self, db: usize, key: &[u8]) -> (usize, u64) {
+        (db, self.hash(key))
     }
 
-    /// Starts loading the entry, once its bucket has had time to arrive.
+    /// Starts loading these keys. Each step of a lookup needs the one before, so each is taken
+    /// for all the keys in a loop of its own, where their cache misses overlap.
     #[inline]
-    pub fn prefetch_entry(&self, db: usize, hash: u64) {
-        if let [shard] = &self.held[..]
-            && let Some(db) = shard.dbs.get(db)
-        {
-            db.prefetch_entry(hash);
+    pub fn prefetch(&self, keys: &[(usize, u64)]) {
+        let [shard] = &self.held[..] else { return };
+        for keys in keys.chunk_by(|a, b| a.0 == b.0) {
+            let Some(db) = shard.dbs.get(keys[0].0) else { continue };
+            keys.iter().for_each(|(_, hash)| db.prefetch_segment(*hash));
+            keys.iter().for_each(|(_, hash)| db.prefetch_bucket(*hash));
+            keys.iter().for_each(|(_, hash)| db.prefetch_entry(*hash));
         }
     }
 

@@ -21,11 +21,13 @@ impl Keyspace {
         self.known = Some(KnownKey { address: key.as_ptr().addr(), len: key.len(), slot });
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn hash(&self, key: &[u8]) -> u64 {
-        if !self.map.is_clustered() {
-            return hash_bytes(key);
-        }
+        if self.map.is_clustered() { self.hash_by_slot(key) } else { hash_bytes(key) }
+    }
+
+    #[inline(never)]
+    fn hash_by_slot(&self, key: &[u8]) -> u64 {
         let known =
             self.known.filter(|it| (it.address, it.len) == (key.as_ptr().addr(), key.len()));
         debug_assert!(known.is_none_or(|known| known.slot == Slot::of(key)));
