@@ -1,5 +1,6 @@
 //! What the server says of itself: INFO, SLOWLOG, HELP and DEBUG.
 
+use slotwise_testkit::cluster::Node;
 use slotwise_testkit::{Client, Value};
 
 use crate::{assert_serves, for_numbers, start};
@@ -88,7 +89,8 @@ fn the_slow_log_cuts_long_commands_and_hides_passwords() {
 
 #[test]
 fn help_lists_every_subcommand_of_every_container() {
-    let server = start(&["--enable-debug-command", "yes"]);
+    // Only a node answers CLUSTER HELP.
+    let server = Node::start(crate::PROGRAM, &["--enable-debug-command", "yes"]);
     let mut client = server.client();
     let names = client.call("COMMAND LIST FILTERBY PATTERN *|*");
     assert!(names.items().contains(&Value::bulk("object|encoding")));

@@ -58,7 +58,9 @@ fn a_damaged_file_is_named_and_left_alone() {
 #[test]
 fn settings_that_make_no_node_are_refused() {
     assert!(refusal(&["--replicaof", "127.0.0.1", "1"]).contains("not allowed in cluster mode"));
-    assert!(refusal(&["--cluster-announce-hostname", "a,b"]).contains("cluster-announce-hostname"));
+    // The port that the test is given may be too high for a bus above it.
+    let line = refusal(&["--cluster-announce-hostname", "a,b", "--cluster-port", "1"]);
+    assert!(line.contains("cluster-announce-hostname"), "{line}");
 }
 
 #[test]
