@@ -65,8 +65,8 @@ fn announcements_spread_and_one_that_would_spoil_the_file_is_refused() {
 fn a_slot_won_by_another_node_takes_its_keys_with_it() {
     let cluster = cluster(2, 0, &[]);
     cluster[1].client().pipeline(["SET a stale", "SET d kept"]);
-    cluster[0].ok(&format!("CLUSTER SETSLOT 15495 NODE {}", cluster[0].id));
     assert_eq!(cluster[0].call("CLUSTER BUMPEPOCH").text(), "BUMPED 3");
+    cluster[0].ok(&format!("CLUSTER SETSLOT 15495 NODE {}", cluster[0].id));
     cluster.settle();
     assert_eq!(cluster[1].call("KEYS *").items(), [Value::bulk("d")]);
 }
