@@ -45,13 +45,17 @@ fn counter(server: &Server, field: &str) -> i64 {
 /// Compares at a moment when nothing expires on the primary.
 #[track_caller]
 fn assert_same_data(replica: &Server, primary: &Server, what: &str) {
-    let is_valkey = primary.client().call("INFO server").text().contains("valkey_version");
+    let about = primary.client().call("INFO server");
+    // Their digests leave out the deadlines of fields, or spell scores in another way.
+    let reader = [("valkey_version", READ_HASH), ("redis_version:7.0", READ_SORTED_SET)]
+        .into_iter()
+        .find_map(|(mark, reader)| about.text().contains(mark).then_some(reader));
     let offset = || primary.client().replication("master_repl_offset");
     let mut seen = None;
     wait_until("the primary is at rest", || {
         let before = offset();
         replica.catch_up(primary);
-        seen = Some([replica, primary].map(|server| digests(&mut server.client(), is_valkey)));
+        seen = Some([replica, primary].map(|server| digests(&mut server.client(), reader)));
         offset() == before
     });
     let [found, expected] = seen.unwrap();
@@ -61,16 +65,17 @@ fn assert_same_data(replica: &Server, primary: &Server, what: &str) {
     assert_eq!(replica.client().replication("replica_last_failure"), "", "{what}");
 }
 
-/// The digest of each key, by database. Valkey's leaves out the deadlines of fields, so a hash can
-/// be read out instead.
-fn digests(client: &mut Client, reads_hashes: bool) -> BTreeMap<(usize, String), String> {
+/// The digest of each key, by database. The keys of one type can be read out by a script instead.
+fn digests(client: &mut Client, reader: Option<(&str, &str)>) -> BTreeMap<(usize, String), String> {
     let mut digests = BTreeMap::new();
     for db in 0..16 {
         for key in client.pipeline([&*format!("SELECT {db}"), "KEYS *"])[1].items() {
             let name = key.as_bytes().unwrap();
             let mut digest = client.require(&[b"DEBUG" as &[u8], b"DIGEST-VALUE", name]);
-            if reads_hashes && client.require(&[b"TYPE", name]).unwrap().text() == "hash" {
-                digest = client.require(&[b"EVAL", READ_HASH.as_bytes(), b"1", name]);
+            if let Some((kind, script)) = reader
+                && client.require(&[b"TYPE", name]).unwrap().text() == kind
+            {
+                digest = client.require(&[b"EVAL", script.as_bytes(), b"1", name]);
             }
             digests.insert((db, key.to_string()), digest.unwrap().to_string());
         }
@@ -78,13 +83,23 @@ fn digests(client: &mut Client, reads_hashes: bool) -> BTreeMap<(usize, String),
     digests
 }
 
-const READ_HASH: &str = "local names, rows = redis.call('HKEYS', KEYS[1]), {}
+const READ_SORTED_SET: (&str, &str) = (
+    "zset",
+    "local rows = redis.call('ZRANGE', KEYS[1], 0, -1, 'WITHSCORES')
+    for at = 2, #rows, 2 do rows[at] = string.format('%.17g', tonumber(rows[at]) + 0) end
+    return {rows, redis.call('PEXPIRETIME', KEYS[1])}",
+);
+
+const READ_HASH: (&str, &str) = (
+    "hash",
+    "local names, rows = redis.call('HKEYS', KEYS[1]), {}
     table.sort(names)
     for _, name in ipairs(names) do
         local deadline = redis.call('HPEXPIRETIME', KEYS[1], 'FIELDS', 1, name)
         table.insert(rows, {name, redis.call('HGET', KEYS[1], name), deadline})
     end
-    return {rows, redis.call('PEXPIRETIME', KEYS[1])}";
+    return {rows, redis.call('PEXPIRETIME', KEYS[1])}",
+);
 
 /// Each family of commands in turn, on one pair of servers, with a full sync for each.
 /// Units with one of the `avoided` words are left out.
