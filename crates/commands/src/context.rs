@@ -67,7 +67,16 @@ impl Block {
     }
 }
 
+/// How long a string that a replayed command builds may be, if the setting allows less.
+const MAX_REPLAYED_STRING_LEN: usize = 8 << 30;
+
 impl Context<'_> {
+    /// How long a string may grow. A replayed command has passed the limit of its own time and place.
+    pub(crate) fn max_string_len(&self) -> usize {
+        let least = if self.keys.is_replaying() { MAX_REPLAYED_STRING_LEN } else { 0 };
+        self.config.proto_max_bulk_len.max(least)
+    }
+
     /// Ends the handler by waiting, or with a null array where that is not allowed.
     pub fn block(&mut self, block: Block) -> Result<()> {
         if self.can_block {

@@ -150,6 +150,19 @@ fn eviction_is_left_to_the_primary_unless_the_setting_says_otherwise() {
 }
 
 #[test]
+fn a_string_grows_as_far_as_the_primary_let_it() {
+    let (mut puppet, _replica, mut client) = Puppet::with_replica(&["--proto-max-bulk-len", "1mb"]);
+    puppet.apply([
+        "SETRANGE a 2000000 x",
+        "APPEND a y",
+        "SETBIT b 16000000 1",
+        "BITFIELD c SET u8 #2000000 1",
+    ]);
+    let lengths = ["a", "b", "c"].map(|key| client.call(&format!("STRLEN {key}")).integer());
+    assert_eq!(lengths, [2_000_002, 2_000_001, 2_000_001]);
+}
+
+#[test]
 fn a_paused_replica_reads_little_ahead() {
     const COUNT: usize = 200;
     let (mut puppet, _replica, mut client) = Puppet::with_replica(&[]);

@@ -45,7 +45,7 @@ fn find_key(argv: Argv<'_>, found: &mut dyn FnMut(usize, KeyFlags)) {
 
 fn bitfield(cx: &mut Context, args: &mut Args, may_write: bool) -> Result<()> {
     let key = args.key()?;
-    let max_len = cx.config.proto_max_bulk_len;
+    let max_len = cx.max_string_len();
     let mut steps = Steps { args: args.clone(), overflow: Overflow::Wrap, max_len };
 
     let (mut checked, mut count, mut written_len) = (steps.clone(), 0, None);

@@ -36,7 +36,7 @@ const SETBIT: Command = Command::new("setbit", 4, setbit)
 
 fn setbit(cx: &mut Context, args: &mut Args) -> Result<()> {
     let key = args.key()?;
-    let offset = offset(args.bytes()?, 1, cx.config.proto_max_bulk_len)?;
+    let offset = offset(args.bytes()?, 1, cx.max_string_len())?;
     let bit = args.integer_or(0..=1, "ERR bit is not an integer or out of range")? == 1;
     let mut key = cx.keys.open(key);
     let old_len = bytes_or_empty(key.string()?).len();

@@ -105,7 +105,7 @@ fn collect(source: Item, options: &Options, elements: &mut Arguments) -> Result<
 fn store(cx: &mut Context, destination: &[u8], chosen: &[&[u8]], gets: &[Pattern]) -> Result<()> {
     // GET can repeat a large value without end, so what it adds has the limit of one argument.
     let own_bytes = chosen.iter().map(|element| element.len() + ELEMENT_OVERHEAD).sum::<usize>();
-    let (limit, mut bytes) = (own_bytes.saturating_add(cx.config.proto_max_bulk_len), 0);
+    let (limit, mut bytes) = (own_bytes.saturating_add(cx.max_string_len()), 0);
     let (mut list, limits) = (List::default(), cx.config.into());
     // Where weights are equal, the order depends on the form of the source.
     cx.rewrite.command("DEL").arg(destination);

@@ -63,10 +63,11 @@ const APPEND: Command = Command::new("append", 3, append)
     .docs("2.0.0", "key value", "Adds bytes to the end of a string.");
 
 fn append(cx: &mut Context, args: &mut Args) -> Result<()> {
+    let max_len = cx.max_string_len();
     let (mut key, part) = (cx.keys.open(args.key()?), args.bytes()?);
     let new_len = if key.exists() {
         let old_len = length(key.string()?);
-        write_at(&mut key, old_len, part, cx.config.proto_max_bulk_len)?
+        write_at(&mut key, old_len, part, max_len)?
     } else {
         key.update_string(part);
         part.len()
@@ -85,10 +86,11 @@ const SETRANGE: Command = Command::new("setrange", 4, setrange)
 fn setrange(cx: &mut Context, args: &mut Args) -> Result<()> {
     let (name, offset, part) = (args.key()?, args.integer()?, args.bytes()?);
     let offset = usize::try_from(offset).or(Err(Error::new("ERR offset is out of range")))?;
+    let max_len = cx.max_string_len();
     let mut key = cx.keys.open(name);
     let mut len = length(key.string()?);
     if !part.is_empty() {
-        len = write_at(&mut key, offset, part, cx.config.proto_max_bulk_len)?;
+        len = write_at(&mut key, offset, part, max_len)?;
         key.changed(Event::string("setrange"));
     }
     cx.reply.count(len);
