@@ -45,3 +45,12 @@ fn a_replica_needs_three_commands_and_applies_what_its_own_users_may_not() {
     assert_eq!(reader.info("master_link_status").text(), "down");
     assert!(!(primary.log() + &replica.log()).contains("hunter2"));
 }
+
+#[test]
+fn a_password_that_the_primary_quotes_back_is_not_logged() {
+    let primary = start(&["--rename-command", "auth", ""]);
+    let port = primary.address().port().to_string();
+    let replica = start(&["--replicaof", "127.0.0.1", &port, "--masterauth", "hunter2"]);
+    replica.wait_for_log("refused AUTH: ERR unknown command");
+    assert!(!replica.log().contains("hunter2"), "{}", replica.log());
+}

@@ -78,6 +78,12 @@ impl Handshake {
                 (_, (b"+", _)) | ("REPLCONF", (b"-", _)) => {}
                 ("PING", (b"-", error)) if error.starts_with(b"NOAUTH") => {}
                 ("PING", (b"-", error)) if error.starts_with(b"NOPERM") => {}
+                // A primary that has no AUTH quotes the request, password and all.
+                ("AUTH", (b"-", error)) => {
+                    let unquoted = error.split(|byte| b"'`\"".contains(byte)).next();
+                    let words = unquoted.unwrap_or_default().trim_ascii_end();
+                    return Err(Fault::Refused("AUTH", quote(words)));
+                }
                 (name, (b"-", error)) => return Err(Fault::Refused(name, quote(error))),
                 (name, _) => return Err(Fault::unexpected(&line, &format!("the reply to {name}"))),
             }
