@@ -135,6 +135,11 @@ fn no_password_reaches_a_monitor_or_any_log() {
     client.pipeline([
         &format!("{migrate} AUTH hunter2"),
         &format!("{migrate} COPY AUTH2 ann hunter2"),
+        &format!("COMMAND GETKEYS {migrate} AUTH hunter2"),
+        &format!("ACL DRYRUN default COMMAND GETKEYSANDFLAGS {migrate} AUTH2 ann hunter2"),
+        "COMMAND GETKEYS GET visible",
+        "ACL DRYRUN default AUHT hunter2",
+        "CONFIG SET hz 10 primaryauth hunter2",
         "ACL SETUSER ann on >hunter2 +@all",
         "ACL SETUSER ann hunter2",
         "AUTH hunter2",
@@ -149,6 +154,7 @@ fn no_password_reaches_a_monitor_or_any_log() {
     let lines = std::iter::repeat_with(|| monitor.read().text().to_owned());
     let seen: String = lines.take_while(|line| !line.ends_with("\"EXEC\"")).collect();
     assert!(seen.contains("\"AUTH2\" \"(redacted)\"") && !seen.contains("hunter2"), "{seen}");
+    assert!(seen.contains(r#""GETKEYS" "GET" "visible""#), "{seen}");
     let shown =
         format!("{} {} {}", client.call("SLOWLOG GET 99"), client.call("ACL LOG"), server.log());
     assert!(
