@@ -238,11 +238,15 @@ fn unreadable(place: &Place, path: &Path, error: &io::Error) -> LoadError {
 
 fn unknown(name: &[u8]) -> String {
     const LONGEST_SHOWN: usize = 64;
-    // What follows the `=` of `name=value` may be a password.
-    let stem = name.split(|&byte| byte == b'=').next().unwrap_or(name);
-    let shown: String = String::from_utf8_lossy(stem).chars().take(LONGEST_SHOWN).collect();
-    if stem.len() < name.len() {
-        return format!("put a space, not '=', after '{}'", shown.escape_debug());
+    let name = String::from_utf8_lossy(name);
+    // What follows the `=` of `name=value`, or any other such mark, may be a password.
+    let is_mark = |it: char| !it.is_alphanumeric() && !"-_.".contains(it);
+    let (stem, rest) = name.split_at(name.find(is_mark).unwrap_or(name.len()));
+    let shown: String = stem.chars().take(LONGEST_SHOWN).collect();
+    match rest.chars().next() {
+        Some(mark) if stem.is_empty() => return format!("no setting starts with {mark:?}"),
+        Some(mark) => return format!("put a space, not {mark:?}, after '{shown}'"),
+        None => {}
     }
     let lowercase = shown.to_lowercase();
     let nearest = Setting::all()
@@ -250,5 +254,5 @@ fn unknown(name: &[u8]) -> String {
         .chain(["include", "user", "rename-command"])
         .min_by_key(|known| strsim::osa_distance(&lowercase, known))
         .unwrap_or_default();
-    format!("unknown setting '{}'; the nearest is '{nearest}'", shown.escape_debug())
+    format!("unknown setting '{shown}'; the nearest is '{nearest}'")
 }
