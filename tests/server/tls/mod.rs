@@ -1,5 +1,6 @@
 //! TLS.
 
+mod bus;
 mod certificates;
 mod handshakes;
 mod settings;

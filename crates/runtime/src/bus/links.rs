@@ -68,8 +68,7 @@ impl Links {
         };
         let ip = |address: SocketAddr| address.ip().to_canonical().to_string();
         loop {
-            let settings = self.shared.settings();
-            let stream = listener.accept(settings.tls_cluster, &settings).await;
+            let stream = listener.accept(&self.shared, |settings| settings.tls_cluster).await;
             let (far, near) = (ip(stream.peer_addr()), ip(stream.local_addr()));
             self.start(self.shared.with_bus(|bus| bus.accepted(far, near)), async { Ok(stream) });
         }

@@ -60,7 +60,7 @@ impl Site {
             Err(error) => return log::warn!("Cannot serve metrics: {error}"),
         };
         loop {
-            let stream = Rc::new(listener.accept(false, &self.probes.shared.settings()).await);
+            let stream = Rc::new(listener.accept(&self.probes.shared, |_| false).await);
             let (site, is_open) = (self.clone(), Rc::downgrade(&stream));
             let task = glommio::spawn_local(async move {
                 if let Err(error) = http::serve(&stream, async |path| site.page(path).await).await {

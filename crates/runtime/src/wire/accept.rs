@@ -7,6 +7,7 @@ use std::{fmt, future};
 
 use glommio::net::{TcpListener, TcpStream};
 use slotwise_config::Settings;
+use slotwise_engine::Shared;
 
 use super::{Stream, adopt};
 use crate::StartError;
@@ -51,16 +52,17 @@ pub struct Listener {
 }
 
 impl Listener {
-    /// The next connection; failures are logged and waited out. With `tls`, the peer must show a
-    /// certificate. The handshake is part of the stream's first read or write, so a slow peer
-    /// holds up nobody else.
+    /// The next connection; failures are logged and waited out. If `is_tls` holds for the settings
+    /// as they are when it comes, the peer must show a certificate. The handshake is part of the
+    /// stream's first read or write, so a slow peer holds up nobody else.
     ///
     /// Dropping the future may lose a connection, so drop it only with the listener.
-    pub async fn accept(&self, tls: bool, settings: &Settings) -> Stream {
+    pub async fn accept(&self, shared: &Shared, is_tls: fn(&Settings) -> bool) -> Stream {
         while let Some(tcp) = self.next().await {
-            let session = tls.then(|| Context::current()?.greet_node()).transpose();
+            let settings = shared.settings();
+            let session = is_tls(&settings).then(|| Context::current()?.greet_node()).transpose();
             // A connection that cannot be set up has gone already.
-            if let Ok(stream) = session.and_then(|session| Stream::new(tcp, session, settings)) {
+            if let Ok(stream) = session.and_then(|session| Stream::new(tcp, session, &settings)) {
                 return stream;
             }
         }
