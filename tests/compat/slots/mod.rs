@@ -1,6 +1,7 @@
 //! Redirections and resharding, beside Redis and Valkey and with their tools.
 
 mod reshard;
+mod trim;
 
 use std::env;
 

@@ -143,7 +143,8 @@ impl Core {
         let same = previous.filter(|it| it.name.as_bytes().eq_ignore_ascii_case(argv.at(0)));
         // A journal of slotwise's has the commands' own names; one of Redis's has their new ones.
         let find = || REGISTRY.resolve(argv).or_else(|_| self.policy.commands.resolve(argv));
-        let entry = same.map_or_else(find, Ok)?;
+        let entry = same.map_or_else(find, Ok);
+        let entry = entry.or_else(|error| crate::slots::find_foreign(argv).ok_or(error))?;
         let belongs = entry.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE)
             || matches!(entry.handler, Some(Handler::Data(_)))
             || matches!(entry.name, "script|load" | "script|flush" | "ping");

@@ -10,7 +10,7 @@ use crate::exec::Exec;
 use crate::registry::{Entry, REGISTRY};
 
 /// So many names are copied at a time while a slot is emptied.
-const KEYS_PER_BATCH: usize = 1024;
+pub(super) const KEYS_PER_BATCH: usize = 1024;
 
 /// These need all shards.
 impl Exec<'_> {
@@ -24,19 +24,28 @@ impl Exec<'_> {
 
     /// Deletes the keys of a slot that went to another node. It is journaled, but is no event.
     pub fn drop_slot(&mut self, slot: Slot) {
-        let unlink = REGISTRY.find(b"unlink").expect("it is declared");
         for _ in 0..self.keys_in_slot(slot).div_ceil(KEYS_PER_BATCH) {
-            let names = self.bench.keys.in_slot(slot).take(KEYS_PER_BATCH).map(|item| item.key());
-            let command: Arguments = [&b"UNLINK"[..]].into_iter().chain(names).collect();
-            let changes = self.bench.keys.changes.count;
-            for name in command.all().skip(1).iter() {
-                let mut key = self.bench.keys.open(name);
-                if key.delete_freeing(true) {
-                    key.modified();
-                }
+            let items = self.bench.keys.in_slot(slot).take(KEYS_PER_BATCH);
+            let names: Arguments = items.map(|item| item.key()).collect();
+            self.drop_keys(names.all());
+            self.bench.scribe.unit.1 += 1;
+        }
+    }
+
+    /// Deletes keys with no event, as an UNLINK for the journal.
+    pub(super) fn drop_keys(&mut self, names: Argv<'_>) {
+        let changes = self.bench.keys.changes.count;
+        for name in names.iter() {
+            let mut key = self.bench.keys.open(name);
+            if key.delete_freeing(true) {
+                key.modified();
             }
-            self.observe_changes();
-            self.journal_as(unlink, command.all(), changes);
+        }
+        self.observe_changes();
+        if self.bench.scribe.rewrite.is_wanted {
+            let unlink = REGISTRY.find(b"unlink").expect("it is declared");
+            let command: Arguments = [&b"UNLINK"[..]].into_iter().chain(names.iter()).collect();
+            self.journal(unlink, command.all(), changes, true);
         }
     }
 

@@ -12,6 +12,7 @@ mod open;
 mod plan;
 mod script;
 mod stats;
+mod trim;
 mod view;
 
 pub(crate) use commands::COMMANDS;
@@ -21,6 +22,7 @@ pub use migrate::{Fault, Receipt, Route, Shipment};
 pub(crate) use migrate::{MIGRATE, is_migrate};
 pub(crate) use script::Confinement;
 pub(crate) use stats::{Metrics, SlotLoads};
+pub(crate) use trim::find_foreign;
 use view::LatestView;
 pub(crate) use view::{Endpoint, NodeRef, View};
 
