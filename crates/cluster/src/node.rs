@@ -9,7 +9,7 @@ use crate::bus::Contact;
 
 /// Orders the claims to a slot, and the elections.
 pub type Epoch = u64;
-/// The greatest that is believed, which leaves room to count on.
+/// The greatest that is believed, and so the last that a node takes.
 pub(crate) const MAX_EPOCH: Epoch = i64::MAX as Epoch;
 
 /// The name of a node or of a shard: forty lower-case letters and digits.

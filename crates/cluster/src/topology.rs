@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
+use crate::node::MAX_EPOCH;
 use crate::{Epoch, Node, NodeFlags, NodeId, SlotSet};
 
 /// A slot whose keys are on their way between this node and another.
@@ -79,6 +80,11 @@ impl Topology {
 
     pub fn voters(&self) -> impl Iterator<Item = &Node> {
         self.nodes().filter(|node| node.is_voter())
+    }
+
+    /// A greater one than the last could neither be sent nor be read back from nodes.conf.
+    pub(crate) fn next_epoch(&self) -> Epoch {
+        MAX_EPOCH.min(self.current_epoch + 1)
     }
 
     pub(crate) fn majority(&self) -> usize {

@@ -39,6 +39,17 @@ fn keys_that_are_loaded_into_foreign_slots_are_accounted_for() {
 }
 
 #[test]
+fn a_node_that_has_reached_the_last_epoch_can_start_again() {
+    let (mut first, second, last) = (node(&[]), node(&[]), i64::MAX.to_string());
+    second.ok(&format!("CLUSTER SET-CONFIG-EPOCH {last}"));
+    first.meet(&second);
+    wait_until("the epoch is known", || first.info("current_epoch") == last);
+    assert_eq!(first.call("CLUSTER BUMPEPOCH").text(), format!("BUMPED {last}"));
+    first.restart();
+    assert_eq!(first.info("my_epoch"), last);
+}
+
+#[test]
 fn a_second_server_cannot_be_the_same_node() {
     let (node, bus) = (node(&[]), Port::reserve().unwrap());
     node.ok("CLUSTER SAVECONFIG");

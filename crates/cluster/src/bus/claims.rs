@@ -157,7 +157,7 @@ impl Bus {
     }
 
     pub(super) fn take_next_epoch(&mut self) {
-        self.topology.current_epoch += 1;
+        self.topology.current_epoch = self.topology.next_epoch();
         self.topology.myself_mut().epoch = self.topology.current_epoch;
         self.changed();
     }

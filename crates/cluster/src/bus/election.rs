@@ -99,7 +99,7 @@ impl Bus {
     }
 
     fn ask_for_votes(&mut self) {
-        self.topology.current_epoch += 1;
+        self.topology.current_epoch = self.topology.next_epoch();
         let epoch = self.topology.current_epoch;
         log::info!("Standing for election in epoch {epoch}");
         self.election = Some(Election::Asked { at: self.now, epoch, votes: BTreeSet::new() });

@@ -55,7 +55,7 @@ impl Bus {
                 self.send(link, Body::HandOver);
             }
             Failover::Force => self.manual = Some(Manual { deadline, stage: Stage::Standing }),
-            Failover::Takeover => self.take_over(self.topology.current_epoch + 1),
+            Failover::Takeover => self.take_over(self.topology.next_epoch()),
         }
         log::info!("Failing over on request ({how:?})");
         self.election = None;
