@@ -72,6 +72,20 @@ fn a_slot_won_by_another_node_takes_its_keys_with_it() {
 }
 
 #[test]
+fn so_does_a_slot_whose_loss_is_heard_of_while_the_keys_are_loaded() {
+    let flags = ["--appendonly", "yes", "--appendfsync", "always", "--key-load-delay", "1000"];
+    let mut cluster = cluster(2, 0, &flags);
+    let lines = (0..1500).map(|number| format!("SET {{a}}{number} stale"));
+    cluster[1].client().pipeline(lines.chain(["RENAME {a}0 a".into(), "SET d kept".into()]));
+    cluster[1].kill();
+    assert_eq!(cluster[0].call("CLUSTER BUMPEPOCH").text(), "BUMPED 3");
+    cluster[0].ok(&format!("CLUSTER SETSLOT 15495 NODE {}", cluster[0].id));
+    cluster[1].restart();
+    wait_until("the stale keys are gone", || cluster[1].call("DBSIZE").integer() == 1);
+    assert!(!cluster[1].call("CLUSTER NODES").text().contains("[15495"));
+}
+
+#[test]
 fn nonsense_on_the_bus_closes_that_link_alone() {
     let cluster = cluster(2, 0, &[]);
     wait_until("both links are there", || cluster[0].call("CLUSTER LINKS").items().len() == 2);

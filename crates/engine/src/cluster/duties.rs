@@ -128,17 +128,30 @@ impl Exec<'_> {
             old.owner(*slot) == Some(NodeRef::MYSELF)
                 && new.owner(*slot).is_some_and(|owner| owner != NodeRef::MYSELF)
         };
+        let mut stale = SlotSet::default();
         for slot in Slot::all().filter(is_lost) {
-            if old.migrating_to(slot).is_some() && self.keys_in_slot(slot) > 0 {
+            if old.migrating_to(slot).is_none() {
+                stale.insert(slot.index() as u16);
+            } else if self.keys_in_slot(slot) > 0 {
                 stranded.insert(slot.index() as u16);
-            } else {
-                self.drop_slot(slot);
             }
         }
+        self.core.shared.with_state(|state| {
+            if !state.has_loaded {
+                state.lost_in_load = state.lost_in_load.with(&std::mem::take(&mut stale));
+            }
+        });
+        stale.iter().for_each(|number| self.drop_slot(slot(number)));
         stranded
     }
 
     pub(super) fn adopt_loaded_slots(&mut self) {
+        let stale = self.core.shared.with_state(|state| {
+            std::mem::take(&mut state.lost_in_load).without(&state.bus.topology().myself().slots)
+        });
+        if !self.core.policy.is_replica() {
+            stale.iter().for_each(|number| self.drop_slot(slot(number)));
+        }
         if self.holds_keys() {
             let occupied = Slot::all().filter(|slot| self.keys_in_slot(*slot) > 0);
             let occupied: SlotSet = occupied.map(|slot| slot.index() as u16).collect();

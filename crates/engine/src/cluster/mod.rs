@@ -22,7 +22,7 @@ pub use options::bus_port;
 pub(crate) use options::check_announcements;
 use parking_lot::Mutex;
 pub(crate) use report::{is_enabled, mode};
-use slotwise_cluster::{Action, Bus, Replication, Revision, Topology};
+use slotwise_cluster::{Action, Bus, Replication, Revision, SlotSet, Topology};
 use slotwise_commands::prelude::*;
 use slotwise_config::Settings;
 use slotwise_store::UnixMillis;
@@ -79,6 +79,8 @@ struct State {
     /// Whether the pause that the bus wants has taken effect.
     holds_writers: bool,
     has_loaded: bool,
+    /// Slots that other nodes won before then. Their keys can go only once all have been read.
+    lost_in_load: SlotSet,
 }
 
 impl Shared {
@@ -102,6 +104,7 @@ impl Shared {
             settings,
             holds_writers: false,
             has_loaded: false,
+            lost_in_load: SlotSet::default(),
         };
         self.change_policy(|policy| policy.view = Some(Arc::new(state.duties.view.clone())));
         self.membership.get_or_init(|| Membership {
