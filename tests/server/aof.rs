@@ -86,10 +86,12 @@ fn what_each_transcript_leaves_comes_back_on_another_shard_count() {
     transcripts.retain(|transcript| {
         let family = transcript.path().parent().unwrap().file_name().unwrap().to_str().unwrap();
         // The bytes of a HyperLogLog depend on a setting, which a restart forgets.
-        let is_tuned = transcript.command_names().iter().any(|name| name == "config|set");
+        let uses = |command: &str| transcript.command_names().iter().any(|name| name == command);
+        let is_tuned = uses("config|set");
         let has_no_data =
             ["server", "acl", "connection", "config", "pubsub", "tracking"].contains(&family);
-        !(has_no_data || family == "hyperloglog" && is_tuned)
+        // WAITAOF's replies were recorded with no AOF.
+        !(has_no_data || family == "hyperloglog" && is_tuned || uses("waitaof"))
     });
     let (home, mut keys) = (Home::new(), 0);
     for transcript in transcripts {
