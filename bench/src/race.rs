@@ -76,10 +76,13 @@ pub struct Turn {
 
 impl Row {
     fn turn(&self, server: &Server, duration: Duration) -> Result<Turn> {
+        server.set_resting(false)?;
         take_steps(server, &self.before_turn)?;
         let cpu_before = server.cpu_time()?;
         let outcome = server.run(&self.load, duration)?;
-        Ok(Turn { outcome, server_cpu: server.cpu_time()? - cpu_before })
+        let server_cpu = server.cpu_time()? - cpu_before;
+        server.set_resting(true)?;
+        Ok(Turn { outcome, server_cpu })
     }
 
     /// Each server's turns, after a shorter one to warm it up.

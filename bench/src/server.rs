@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use nix::sys::prctl::set_pdeathsig;
-use nix::sys::signal::Signal;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use tempfile::NamedTempFile;
 
 use crate::client::{Client, SILENCE_LIMIT};
@@ -189,6 +190,16 @@ impl Server {
     /// Runs a load that has a limit to its end.
     pub fn fill(&self, load: &Load) -> Result<()> {
         self.run(load, Duration::MAX).map(drop)
+    }
+
+    /// Threads for I/O go on spinning after a load, on CPUs that the next server needs. So a server
+    /// that has them is stopped between its turns.
+    pub fn set_resting(&self, is_resting: bool) -> Result<()> {
+        if matches!(self.kind, Kind::ThreadedRedis | Kind::ThreadedValkey) {
+            let signal = if is_resting { Signal::SIGSTOP } else { Signal::SIGCONT };
+            kill(Pid::from_raw(self.child.id().try_into()?), signal)?;
+        }
+        Ok(())
     }
 
     pub fn cpu_time(&self) -> Result<Duration> {
