@@ -138,7 +138,11 @@ fn greet(mut socket: impl Read + Write, greeting: &str) -> Result<()> {
     socket.write_all(format!("{greeting}\r\n").as_bytes())?;
     let (mut framer, mut buffer) = (Framer::default(), [0; 128]);
     loop {
-        let len = socket.read(&mut buffer)?;
+        let len = match socket.read(&mut buffer) {
+            // A server that is stopped or continued sends this process a signal.
+            Err(error) if error.kind() == std::io::ErrorKind::Interrupted => continue,
+            outcome => outcome?,
+        };
         ensure!(len > 0, "the server closed a connection");
         if framer.feed(&buffer[..len])? > 0 {
             return Ok(());
