@@ -9,7 +9,7 @@ mod route;
 
 use bytes::{Buf, BytesMut};
 pub(crate) use errand::Errand;
-pub(crate) use route::Footprint;
+pub(crate) use route::{Footprint, may_ready};
 use slotwise_commands::{Error, Flags};
 use slotwise_resp::{ArgRange, Limits, Reply};
 

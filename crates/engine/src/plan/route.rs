@@ -51,7 +51,7 @@ impl Footprint {
 /// Whether the command can end a blocked client's wait. Any write can: a group's reader also
 /// wakes when its stream is removed or overwritten.
 #[inline]
-fn may_ready(entry: &Entry) -> bool {
+pub(crate) fn may_ready(entry: &Entry) -> bool {
     entry.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE)
 }
 

@@ -2,12 +2,12 @@
 
 use std::iter::once;
 
-use slotwise_commands::{Error, Flags, Scope};
+use slotwise_commands::{Error, Scope};
 use slotwise_resp::ArgRange;
 
 use super::Placement;
 use crate::client::Caller;
-use crate::plan::{Footprint, Planned, Planner};
+use crate::plan::{Footprint, Planned, Planner, may_ready};
 use crate::registry::Entry;
 use crate::round::Source;
 use crate::transaction::is_exec;
@@ -63,7 +63,7 @@ impl Planner<'_> {
     ) {
         let (core, argv) = (&*self.core, self.round.batch.arguments.argv(request.clone()));
         let map = core.shared.map;
-        if entry.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE) {
+        if may_ready(entry) {
             self.round.written.push(placement.slot);
         }
         let is_wide = entry.only_key.is_none()
