@@ -11,7 +11,7 @@ use std::fmt::Display;
 use std::io::{self, IoSlice, Write};
 use std::panic::{self, PanicHookInfo};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::{mem, ptr, thread};
+use std::{mem, process, ptr, thread};
 
 use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, c_int};
 use slotwise_config::Settings;
@@ -106,6 +106,8 @@ fn on_panic(panic: &PanicHookInfo<'_>) {
     let place = panic.location().map(ToString::to_string).unwrap_or_default();
     let _ = writeln!(io::stderr(), "slotwise: panicked at {place}: {message}");
     report(&format_args!("a panic at {place}: {message}"));
+    // Unwinding would end only this thread, and leave the others waiting for it.
+    process::abort();
 }
 
 fn report(cause: &dyn Display) {
