@@ -1,19 +1,18 @@
 //! Random data goes from a peer to slotwise and back in one AOF directory, which each continues.
 
-use std::env;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 
 use slotwise_testkit::generator::{Templates, Unit};
-use slotwise_testkit::{Client, Contents, SHARD_COUNTS, Server, wait_until};
+use slotwise_testkit::{Client, Contents, SHARD_COUNTS, Server};
+
+use crate::{SLOTWISE, output_of, peer, peer_tool};
 
 const UNITS: usize = 200;
 
-fn start(program: &Path, home: &Path, flags: &[&str]) -> (Server, Client) {
+fn start(program: &str, home: &Path, flags: &[&str]) -> (Server, Client) {
     let flags = [&["--appendonly", "yes", "--dir", home.to_str().unwrap()], flags].concat();
     let server = Server::start(program, &flags).unwrap();
-    let mut client = server.client();
-    wait_until("it has loaded", || client.info("loading").integer() == 0);
+    let client = server.loaded_client();
     (server, client)
 }
 
@@ -31,14 +30,12 @@ fn churn(server: Server, units: &mut Vec<Unit>, rewrites: bool) -> Contents {
             units.push(unit);
         }
     }
-    wait_until("it is rewritten", || other.info("aof_rewrite_in_progress").integer() == 0);
+    other.wait_for_info("aof_rewrite_in_progress", 0);
     Contents::of(&mut other)
 }
 
 /// `is_wanted` says which families of templates are carried.
 fn there_and_back(variable: &str, checker: Option<&str>, is_wanted: impl Fn(&str) -> bool) {
-    let peer = PathBuf::from(env::var_os(variable).unwrap());
-    let ours = Path::new(env!("CARGO_BIN_EXE_slotwise"));
     let files = Templates::family_files().unwrap();
     for (seed, file) in (0..).zip(files.iter().flat_map(|file| [file; 2])) {
         if !is_wanted(file.file_stem().unwrap().to_str().unwrap()) {
@@ -47,19 +44,19 @@ fn there_and_back(variable: &str, checker: Option<&str>, is_wanted: impl Fn(&str
         let (templates, home) = (Templates::load(&[file]).unwrap(), tempfile::tempdir().unwrap());
         let (home, what) = (home.path(), format!("{}, seed {seed}", file.display()));
         let preamble = ["--aof-use-rdb-preamble", ["yes", "no"][seed as usize / 2 % 2]];
-        let start_peer = || start(&peer, home, &[&preamble[..], &["--hz", "500"]].concat());
+        let start_peer =
+            || start(&peer(variable), home, &[&preamble[..], &["--hz", "500"]].concat());
         let mut units = templates.generate(seed).take(UNITS).collect();
         churn(start_peer().0, &mut units, seed % 2 == 1);
         // A load by the peer itself says what is not meant to survive one.
         let expected = Contents::of(&mut start_peer().1);
         let shards = ["--shards", SHARD_COUNTS[seed as usize % 2]];
-        let (server, mut client) = start(ours, home, &[preamble, shards].concat());
+        let (server, mut client) = start(SLOTWISE, home, &[preamble, shards].concat());
         Contents::of(&mut client).assert_same(&expected, &format!("from the peer: {what}"));
         let expected = churn(server, &mut units, seed % 2 == 0);
         let manifest = home.join("appendonlydir/appendonly.aof.manifest");
         if let Some(checker) = checker {
-            let check = Command::new(peer.with_file_name(checker)).arg(manifest).output().unwrap();
-            assert!(check.status.success(), "{}", String::from_utf8_lossy(&check.stdout));
+            output_of(peer_tool(variable, checker).arg(manifest));
         }
         Contents::of(&mut start_peer().1).assert_same(&expected, &format!("to the peer: {what}"));
     }

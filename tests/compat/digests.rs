@@ -1,9 +1,11 @@
 //! The same data has the same fingerprint here as in Redis.
 
 use slotwise_testkit::SHARD_COUNTS;
+use slotwise_testkit::Server;
 use slotwise_testkit::comparison::{configure, sequence};
 use slotwise_testkit::generator::Templates;
-use slotwise_testkit::{Server, wait_until};
+
+use crate::{SLOTWISE, peer};
 
 const UNITS: usize = 400;
 const DEBUG: [&str; 2] = ["--enable-debug-command", "yes"];
@@ -11,7 +13,7 @@ const DEBUG: [&str; 2] = ["--enable-debug-command", "yes"];
 #[test]
 fn random_data_has_the_digest_that_redis_gives_it() {
     for (seed, file) in Templates::family_files().unwrap().iter().enumerate() {
-        let redis = Server::start(std::env::var_os("REDIS_SERVER").unwrap(), &DEBUG).unwrap();
+        let redis = Server::start(peer("REDIS_SERVER"), &DEBUG).unwrap();
         let templates = Templates::load(&[file]).unwrap();
         configure(redis.address(), &templates).unwrap();
         let mut client = redis.client();
@@ -23,9 +25,9 @@ fn random_data_has_the_digest_that_redis_gives_it() {
         client.ok("SAVE");
 
         let shards = ["--shards", SHARD_COUNTS[seed % 2], "--dir", redis.dir().to_str().unwrap()];
-        let ours = Server::start(env!("CARGO_BIN_EXE_slotwise"), &[&shards[..], &DEBUG].concat());
+        let ours = Server::start(SLOTWISE, &[&shards[..], &DEBUG].concat());
         let ours = ours.unwrap();
-        wait_until("it has loaded", || ours.client().info("loading").integer() == 0);
+        ours.client().wait_for_info("loading", 0);
         for command in ["DEBUG DIGEST-VALUE scores missing", "DEBUG DIGEST"] {
             assert_eq!(ours.client().call(command), client.call(command), "{}", file.display());
         }

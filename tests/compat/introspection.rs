@@ -1,22 +1,14 @@
 //! Tools read the server's descriptions of itself, so those must have Redis's form.
 
-use std::env;
-use std::path::Path;
-use std::process::Command;
-
 use slotwise_testkit::{Server, Value};
 
-use crate::{start_peer, start_slotwise};
-
-fn entry<'a>(map: &'a Value, name: &str) -> Option<&'a Value> {
-    map.items().chunks(2).find(|pair| pair[0].text() == name).map(|pair| &pair[1])
-}
+use crate::{redis_tool, start_peer, start_slotwise};
 
 /// The key spec of each key among the arguments, at any depth.
 fn key_specs(docs: &Value) -> Vec<i64> {
-    let is_key = entry(docs, "type").is_some_and(|kind| kind.text() == "key");
-    let own = entry(docs, "key_spec_index").filter(|_| is_key).map(Value::integer);
-    let arguments = entry(docs, "arguments").map_or(&[][..], Value::items);
+    let is_key = docs.get("type").is_some_and(|kind| kind.text() == "key");
+    let own = docs.get("key_spec_index").filter(|_| is_key).map(Value::integer);
+    let arguments = docs.get("arguments").map_or(&[][..], Value::items);
     own.into_iter().chain(arguments.iter().flat_map(key_specs)).collect()
 }
 
@@ -26,8 +18,8 @@ fn every_command_has_the_group_version_and_keys_that_redis_documents() {
     let facts = |server: &Server, name: &str| {
         let reply = server.client().call(&format!("COMMAND DOCS {name}"));
         let docs = reply.items().get(1)?;
-        let since = entry(docs, "since").filter(|_| !name.ends_with("|help"));
-        Some((entry(docs, "group").cloned(), since.cloned(), key_specs(docs)))
+        let since = docs.get("since").filter(|_| !name.ends_with("|help"));
+        Some((docs.get("group").cloned(), since.cloned(), key_specs(docs)))
     };
     let mut differences = Vec::new();
     for name in slotwise.client().call("COMMAND LIST").items().iter().map(Value::text) {
@@ -50,9 +42,7 @@ fn client_list_has_the_fields_of_redis_in_their_order() {
 
 /// What one of Redis's tools prints, which must be no complaint.
 fn run_tool(name: &str, server: &Server, arguments: &[&str]) -> String {
-    let tool = Path::new(&env::var_os("REDIS_SERVER").unwrap()).with_file_name(name);
-    let port = server.address().port().to_string();
-    let output = Command::new(tool).args(["-p", &port]).args(arguments).output().unwrap();
+    let output = redis_tool(name, server.address().port()).args(arguments).output().unwrap();
     assert!(output.status.success() && output.stderr.is_empty(), "{output:?}");
     String::from_utf8(output.stdout).unwrap()
 }

@@ -1,15 +1,13 @@
 //! Random data of every type goes from a peer to slotwise and back by DUMP and RESTORE.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
-use std::process::Command;
-use std::{env, slice};
+use std::slice;
 
 use slotwise_testkit::comparison::configure;
 use slotwise_testkit::generator::Templates;
 use slotwise_testkit::{Client, Contents, Server, Value};
 
-use crate::{start_peer, start_slotwise};
+use crate::{output_of, peer_tool, start_peer, start_slotwise};
 
 const SEEDS: u64 = 4;
 const UNITS: usize = 250;
@@ -106,9 +104,6 @@ fn from_valkey_and_back() {
 #[test]
 fn redis_check_rdb_accepts_every_type() {
     let fixture = Templates::directory().with_file_name("fixtures/every-type.rdb");
-    let redis = PathBuf::from(env::var_os("REDIS_SERVER").unwrap());
-    let check =
-        Command::new(redis.with_file_name("redis-check-rdb")).arg(fixture).output().unwrap();
-    let report = String::from_utf8_lossy(&check.stdout);
-    assert!(check.status.success() && report.contains("19 keys read"), "{report}");
+    let report = output_of(peer_tool("REDIS_SERVER", "redis-check-rdb").arg(fixture));
+    assert!(report.contains("19 keys read"), "{report}");
 }

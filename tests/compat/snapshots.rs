@@ -1,23 +1,21 @@
 //! Random data goes from a peer to slotwise and back, as a snapshot file, and stays the same.
 
-use std::env;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 
 use slotwise_testkit::comparison::configure;
 use slotwise_testkit::generator::Templates;
-use slotwise_testkit::{SHARD_COUNTS, Server, Value, wait_until};
+use slotwise_testkit::{SHARD_COUNTS, Server, Value};
 
-use crate::start_peer;
+use crate::{SLOTWISE, output_of, peer, peer_tool, start_peer};
 
 const UNITS: usize = 400;
 const LIBRARY: &str = "#!lua name=kept\nredis.register_function('kept', function() return 1 end)";
 
 /// Starts `program` on the snapshot in `directory`.
-fn load(program: &Path, directory: &Path, flags: &[&str]) -> Server {
+fn load(program: &str, directory: &Path, flags: &[&str]) -> Server {
     let flags = [flags, &["--dir", directory.to_str().unwrap()]].concat();
     let server = Server::start(program, &flags).unwrap();
-    wait_until("it has loaded", || server.client().info("loading").integer() == 0);
+    server.client().wait_for_info("loading", 0);
     server
 }
 
@@ -40,8 +38,7 @@ fn contents(server: &Server, templates: &Templates) -> Vec<(String, Value)> {
 
 /// `lacks` names the commands whose data the peer cannot take back.
 fn there_and_back(variable: &str, checker: &str, lacks: &[&str]) {
-    let (peer, files) = (PathBuf::from(env::var_os(variable).unwrap()), Templates::family_files());
-    let files = files.unwrap();
+    let (peer, files) = (peer(variable), Templates::family_files().unwrap());
     for (seed, file) in files.iter().cycle().take(2 * files.len()).enumerate() {
         let (templates, source) = (Templates::load(&[file]).unwrap(), start_peer(variable));
         configure(source.address(), &templates).unwrap();
@@ -57,14 +54,12 @@ fn there_and_back(variable: &str, checker: &str, lacks: &[&str]) {
         let expected = contents(&load(&peer, source.dir(), &[]), &templates);
 
         let shards = ["--shards", SHARD_COUNTS[seed / files.len()]];
-        let subject = load(env!("CARGO_BIN_EXE_slotwise").as_ref(), source.dir(), &shards);
+        let subject = load(SLOTWISE, source.dir(), &shards);
         let mut client = subject.client();
         client.call("BGSAVE");
-        wait_until("it has saved", || client.info("rdb_bgsave_in_progress").integer() == 0);
+        client.wait_for_info("rdb_bgsave_in_progress", 0);
         assert_eq!(client.info("rdb_last_bgsave_status").text(), "ok");
-        let mut check = Command::new(peer.with_file_name(checker));
-        let check = check.arg(source.dir().join("dump.rdb")).output().unwrap();
-        assert!(check.status.success(), "{}", String::from_utf8_lossy(&check.stdout));
+        output_of(peer_tool(variable, checker).arg(source.dir().join("dump.rdb")));
         let got = contents(&load(&peer, source.dir(), &[]), &templates);
         for (got, expected) in got.iter().zip(&expected) {
             assert_eq!(got, expected, "seed {seed}, {}", file.display());

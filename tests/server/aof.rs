@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use slotwise_testkit::transcript::SERVER_FLAGS;
-use slotwise_testkit::{Client, Contents, Server, Signal, Value, encode, wait_until};
+use slotwise_testkit::{Client, Contents, Server, Signal, Value, encode, encode_lines, wait_until};
 
 use crate::home::Home;
 use crate::{crowd, for_numbers};
@@ -20,10 +20,6 @@ fn start(home: &Home, flags: &[&str]) -> (Server, Client) {
 fn wait_for_rewrite(client: &mut Client) {
     let fields = ["aof_rewrite_scheduled", "aof_rewrite_in_progress"];
     wait_until("it is rewritten", || fields.iter().all(|field| client.info(field).integer() == 0));
-}
-
-fn frames(lines: &[&str]) -> Vec<u8> {
-    lines.iter().flat_map(|line| encode(&line.split(' ').collect::<Vec<_>>())).collect()
 }
 
 fn files(home: &Home) -> Vec<String> {
@@ -62,7 +58,7 @@ fn the_file_has_only_changes_and_each_unit_whole() {
         "HSETEX h PXAT 4000000000000 FIELDS 1 f v",
         "HPERSIST h FIELDS 2 f none",
     ]);
-    let expected = frames(&[
+    let expected = encode_lines([
         "SELECT 0",
         "MULTI",
         "MSET a 1",
@@ -131,7 +127,7 @@ fn kill_9_loses_no_acknowledged_write_even_within_a_rewrite() {
                 return server.signal(Signal::KILL);
             };
             let [a, b] = ["a", "b"].map(|key| format!("INCR {key}{number}"));
-            let unit = frames(&["MULTI", &a, &b, "EXEC"]);
+            let unit = encode_lines(["MULTI", &a, &b, "EXEC"]);
             while client.try_write(&unit).is_ok()
                 && let Some(Ok(Value::Array(counts))) = (0..4).map(|_| client.try_reply()).last()
             {
@@ -185,7 +181,8 @@ fn a_rewrite_waits_for_a_save_and_a_save_for_a_rewrite() {
 
 #[test]
 fn it_does_not_stop_before_its_first_base_is_complete() {
-    let (_server, mut client) = Home::new().start(&["--rdb-key-save-delay", "1000000000"]);
+    let home = Home::new();
+    let (_server, mut client) = home.start(&["--rdb-key-save-delay", "1000000000"]);
     client.pipeline(["SET k v", "CONFIG SET appendonly yes"]);
     assert!(client.call("SHUTDOWN").error().contains("Errors trying to SHUTDOWN"));
     assert_eq!(client.call("WAITAOF 1 0 10").items()[0].integer(), 0);
@@ -195,21 +192,21 @@ fn it_does_not_stop_before_its_first_base_is_complete() {
 fn nothing_expires_while_it_is_replayed() {
     let lines =
         ["SET kept 1 PXAT 5", "INCR kept", "PERSIST kept", "SET gone 1 PXAT 5", "INCR gone"];
-    let (_server, mut client) = start(&home_with(&frames(&lines)).0, &[]);
+    let (_server, mut client) = start(&home_with(&encode_lines(lines)).0, &[]);
     assert_eq!(client.call("MGET kept gone").items(), [Value::bulk("2"), Value::NilBulk]);
 }
 
 #[test]
 fn a_torn_end_is_cut_off_unless_that_is_forbidden() {
-    let sound = frames(&["SET a 1"]);
-    for tail in [&b"*3\r\n$3\r\nSE"[..], &frames(&["MULTI", "SET a 2"]), &[0; 50]] {
+    let sound = encode_lines(["SET a 1"]);
+    for tail in [&b"*3\r\n$3\r\nSE"[..], &encode_lines(["MULTI", "SET a 2"]), &[0; 50]] {
         let (home, path) = home_with(&[&sound, tail].concat());
         let refusal = home.refusal(&[&ON[..], &["--aof-load-truncated", "no"]].concat());
         assert!(refusal.contains("1.incr.aof: at offset 27: the file ends"), "{refusal}");
         let (server, mut client) = start(&home, &[]);
         assert!(server.log().contains(&format!("Cutting {} bytes", tail.len())));
         assert_eq!(client.call("INCR a").integer(), 2);
-        assert_eq!(fs::read(path).unwrap(), frames(&["SET a 1", "SELECT 0", "INCR a"]));
+        assert_eq!(fs::read(path).unwrap(), encode_lines(["SET a 1", "SELECT 0", "INCR a"]));
     }
 }
 
@@ -224,23 +221,23 @@ fn no_command_in_a_file_makes_the_server_panic() {
     let mut lines: Vec<_> = names.items().iter().flat_map(with_arguments).collect();
     // These are the file's own syntax. The rest all run before the first error is reported.
     lines.retain(|line| !["multi", "exec", "select"].iter().any(|name| line.starts_with(name)));
-    let file = frames(&lines.iter().map(String::as_str).collect::<Vec<_>>());
+    let file = encode_lines(lines);
     let refusal = home_with(&file).0.refusal(&ON);
     assert!(refusal.contains("1.incr.aof: at offset"), "{refusal}");
 
-    let (home, _) = home_with(&frames(&["PING", "SET a 1"]));
+    let (home, _) = home_with(&encode_lines(["PING", "SET a 1"]));
     assert_eq!(start(&home, &[]).1.call("GET a").text(), "1");
 }
 
 #[test]
 fn damage_stops_the_start_with_file_offset_and_cause() {
-    let sound = frames(&["SET a 1"]);
+    let sound = encode_lines(["SET a 1"]);
     for (bad, cause) in [
         (b"garbage\r\n".to_vec(), "a command should start here"),
-        (frames(&["JSON.SET a 1"]), "unknown command"),
-        (frames(&["LPUSH a 1"]), "WRONGTYPE"),
-        (frames(&["SHUTDOWN"]), "has no place in a journal"),
-        (frames(&["MIGRATE 127.0.0.1 0 a 0 1"]), "has no place in a journal"),
+        (encode_lines(["JSON.SET a 1"]), "unknown command"),
+        (encode_lines(["LPUSH a 1"]), "WRONGTYPE"),
+        (encode_lines(["SHUTDOWN"]), "has no place in a journal"),
+        (encode_lines(["MIGRATE 127.0.0.1 0 a 0 1"]), "has no place in a journal"),
     ] {
         let refusal = home_with(&[&sound[..], &bad, &sound].concat()).0.refusal(&ON);
         assert!(
@@ -277,7 +274,7 @@ fn a_lost_manifest_or_a_shortened_base_stops_the_start() {
 
 #[test]
 fn a_file_that_the_manifest_has_lost_is_kept_and_named() {
-    let lost = frames(&["SET a 1"]);
+    let lost = encode_lines(["SET a 1"]);
     let (home, path) = home_with(&lost);
     let manifest = path.with_file_name("appendonly.aof.manifest");
     for (number, is_on_at_start) in [(1, true), (2, true), (3, false)] {
@@ -287,14 +284,14 @@ fn a_file_that_the_manifest_has_lost_is_kept_and_named() {
         client.ok("CONFIG SET appendonly yes");
         client.pipeline(["SET b 2", "WAITAOF 1 0 0"]);
         let kept = format!("{INCREMENTAL}.unlisted-{number}");
-        wait_until("it is logged", || server.log().contains(&kept));
+        server.wait_for_log(&kept);
         assert_eq!(fs::read(home.path().join(kept)).unwrap(), lost);
     }
 }
 
 #[test]
 fn a_kill_within_the_rewrite_that_switches_it_on_leaves_the_old_aof() {
-    let (home, _) = home_with(&frames(&["SET a 1"]));
+    let (home, _) = home_with(&encode_lines(["SET a 1"]));
     let (server, mut client) = home.start(&["--rdb-key-save-delay", "1000000000"]);
     client.pipeline(["SET a 2", "CONFIG SET appendonly yes"]);
     let unlisted = home.path().join("appendonlydir/appendonly.aof.2.incr.aof");
@@ -306,20 +303,20 @@ fn a_kill_within_the_rewrite_that_switches_it_on_leaves_the_old_aof() {
     drop(server);
     let (server, mut client) = start(&home, &[]);
     assert_eq!(client.call("GET a").text(), "1");
-    wait_until("it is logged", || server.log().contains("2.incr.aof.unlisted-1"));
+    server.wait_for_log("2.incr.aof.unlisted-1");
 }
 
 #[test]
 fn the_log_counts_the_commands_that_were_replayed() {
-    let (home, _) = home_with(&frames(&["SET a 1", "INCR a", "SET b 1"]));
+    let (home, _) = home_with(&encode_lines(["SET a 1", "INCR a", "SET b 1"]));
     let (server, mut client) = start(&home, &[]);
-    wait_until("it is logged", || server.log().contains(" s; commands replayed: 3"));
+    server.wait_for_log(" s; commands replayed: 3");
     client.call("BGREWRITEAOF");
     wait_for_rewrite(&mut client);
     client.call("INCR a");
     drop(server);
     let (server, _) = start(&home, &[]);
-    wait_until("it is logged", || server.log().contains("base: 2, commands replayed: 1"));
+    server.wait_for_log("base: 2, commands replayed: 1");
 }
 
 #[test]
@@ -327,7 +324,7 @@ fn a_single_file_of_an_old_redis_is_moved_into_the_directory() {
     let home = Home::new();
     home.start(&[]).1.pipeline(["SET a 1", "SAVE"]);
     let preamble = fs::read(home.path().join("dump.rdb")).unwrap();
-    let commands = frames(&["INCR a", "SCRIPT LOAD return", "EVAL redis.call('INCR','a') 0"]);
+    let commands = encode_lines(["INCR a", "SCRIPT LOAD return", "EVAL redis.call('INCR','a') 0"]);
     fs::write(home.path().join("appendonly.aof"), [preamble, commands].concat()).unwrap();
     assert_eq!(start(&home, &[]).1.call("INCR a").integer(), 4);
     assert_eq!(files(&home)[..2], ["appendonly.aof", "appendonly.aof.1.incr.aof"]);
@@ -351,7 +348,7 @@ fn a_full_disk_refuses_writes_keeps_reads_and_clears() {
     server.limit_file_size(Some(1 << 20));
     // This one is under way when the disk fills up, so its reply waits.
     writer.write(encode(&["SET", "large", &value]));
-    wait_until("it has failed", || client.info("aof_last_write_status").text() == "err");
+    client.wait_for_info("aof_last_write_status", "err");
     assert_eq!(
         client.call("SET small 2").error(),
         "MISCONF Errors writing to the AOF file: File too large"

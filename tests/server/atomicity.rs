@@ -6,10 +6,8 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use slotwise_testkit::{Client, Value, wait_until};
 
-use crate::{crowd, start};
+use crate::{SPREAD, crowd, start};
 
-/// On four shards, these fall one on each.
-const ACCOUNTS: [&str; 4] = ["b", "c", "d", "a"];
 const CLIENTS: usize = 8;
 
 fn load(client: &mut Client, script: &str) -> String {
@@ -49,7 +47,7 @@ fn transfers_by_watch_by_block_and_by_script_keep_the_total() {
         for _ in 0..100 {
             let (source, amount) = (rng.usize(..4), rng.i64(1..50));
             let target = (source + rng.usize(1..4)) % 4;
-            let (from, to) = (ACCOUNTS[source], ACCOUNTS[target]);
+            let (from, to) = (SPREAD[source], SPREAD[target]);
             let arguments = format!("{from} {to} {amount}");
             match rng.u8(..5) {
                 0 => _ = client.call(&format!("EVALSHA {narrow} 2 {from} {to} {arguments}")),
@@ -182,7 +180,7 @@ fn info_counts_narrow_and_wide_runs() {
         ["total_narrow_script_runs", "total_wide_script_runs"]
             .map(|name| client.info(name).integer())
     };
-    client.pipeline(ACCOUNTS.map(|key| format!("EVALSHA {declared} 1 {key}")));
+    client.pipeline(SPREAD.map(|key| format!("EVALSHA {declared} 1 {key}")));
     assert_eq!(client.call(&format!("EVALSHA {undeclared} 1 a b")).integer(), 2);
     assert_eq!(runs(&mut client), [4, 1]);
 

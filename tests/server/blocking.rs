@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use slotwise_testkit::{Client, SHARD_COUNTS, Server, Value, encode, wait_until};
+use slotwise_testkit::{Client, SHARD_COUNTS, Server, SetOnDrop, encode};
 
 use crate::start;
 
@@ -17,22 +17,12 @@ fn on_each_shard_count(test: impl Fn(&Server, &mut Client)) {
     }
 }
 
-fn wait_for_blocked(observer: &mut Client, count: i64) {
-    wait_until(&format!("{count} clients are blocked"), || {
-        observer.info("blocked_clients").integer() == count
-    });
-}
-
 /// Sends `command`, and returns once the client waits.
 fn block(mut client: Client, observer: &mut Client, command: &str) -> Client {
     let before = observer.info("blocked_clients").integer();
     client.send(command);
-    wait_for_blocked(observer, before + 1);
+    observer.wait_for_info("blocked_clients", before + 1);
     client
-}
-
-fn texts(reply: &Value) -> Vec<&str> {
-    reply.items().iter().map(Value::text).collect()
 }
 
 fn all_keys() -> String {
@@ -66,7 +56,7 @@ fn a_waiter_on_several_keys_is_served_once() {
         for first in 0..KEYS {
             let mut waiter = block(server.client(), client, &format!("BLPOP {} 0", all_keys()));
             client.pipeline((0..KEYS).map(|step| format!("RPUSH q{} x", (first + step) % KEYS)));
-            assert_eq!(texts(&waiter.read()), [&format!("q{first}"), "x"]);
+            assert_eq!(waiter.read().texts(), [&format!("q{first}"), "x"]);
             assert_eq!(client.call(&format!("DEL {}", all_keys())).integer(), KEYS as i64 - 1);
         }
     });
@@ -90,6 +80,7 @@ fn a_timeout_that_races_a_push_neither_loses_nor_doubles() {
         };
         let keys = all_keys();
         let mut taken: Vec<_> = thread::scope(|scope| {
+            let ending = SetOnDrop(&all_pushed);
             let consumers = ["q0", "q1 q2", &keys].map(|keys| scope.spawn(move || consume(keys)));
             for element in 0..ELEMENTS {
                 client.call(&format!("RPUSH q{} {element}", element as usize % KEYS));
@@ -98,12 +89,12 @@ fn a_timeout_that_races_a_push_neither_loses_nor_doubles() {
                     assert!(client.call("BLPOP never 0.001").is_nil());
                 }
             }
-            all_pushed.store(true, Ordering::SeqCst);
+            drop(ending);
             consumers.into_iter().flat_map(|consumer| consumer.join().unwrap()).collect()
         });
         taken.sort_unstable();
         assert_eq!(taken, Vec::from_iter(0..ELEMENTS));
-        wait_for_blocked(client, 0);
+        client.wait_for_info("blocked_clients", 0);
     });
 }
 
@@ -115,10 +106,10 @@ fn a_waiter_that_disconnects_takes_nothing() {
             let leaver = block(server.client(), client, command);
             let mut stayer = block(server.client(), client, "BLPOP q0 0");
             drop(leaver);
-            wait_for_blocked(client, 1);
+            client.wait_for_info("blocked_clients", 1);
             client.call("RPUSH q0 first second");
-            assert_eq!(texts(&stayer.read()), ["q0", "first"]);
-            assert_eq!(texts(&client.call("LPOP q0 9")), ["second"]);
+            assert_eq!(stayer.read().texts(), ["q0", "first"]);
+            assert_eq!(client.call("LPOP q0 9").texts(), ["second"]);
             assert_eq!(client.call("DBSIZE").integer(), 0);
         }
     });
@@ -138,9 +129,9 @@ fn a_hundred_pipelined_pops_wait_one_after_the_other() {
             assert_eq!(waiter.read().integer(), turn as i64 + 1);
             assert_eq!(client.call("GET begun").integer(), turn as i64 + 1);
             client.call(&format!("RPUSH {} {turn}", key(turn)));
-            assert_eq!(texts(&waiter.read()), [key(turn), turn.to_string()]);
+            assert_eq!(waiter.read().texts(), [key(turn), turn.to_string()]);
         }
-        assert_eq!(texts(&client.call("KEYS *")), ["begun"]);
+        assert_eq!(client.call("KEYS *").texts(), ["begun"]);
     });
 }
 
@@ -180,7 +171,7 @@ fn an_element_that_circles_between_lists_is_always_in_exactly_one() {
                 assert_eq!(client.call(&exists).integer(), 1);
             }
         });
-        assert_eq!(texts(&client.call("LRANGE q0 0 -1")), ["token"]);
+        assert_eq!(client.call("LRANGE q0 0 -1").texts(), ["token"]);
     });
 }
 

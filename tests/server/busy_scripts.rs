@@ -13,7 +13,7 @@ fn busy(shards: &str, spin: &str) -> (Server, Client, Vec<Client>) {
     let mut spinner = server.client();
     spinner.require(&["FUNCTION", "LOAD", LIBRARY]).unwrap();
     spinner.send(spin);
-    wait_until("the script is busy", || server.log().contains("busy-reply-threshold"));
+    server.wait_for_log("busy-reply-threshold");
     let mut others: Vec<_> = (0..4).map(|_| server.client()).collect();
     for other in &mut others {
         wait_until("BUSY is the answer", || matches!(other.call("PING"), Value::Error(_)));

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use slotwise_testkit::{Contents, Value, encode, wait_until, words};
+use slotwise_testkit::{Contents, Value, encode_lines};
 
 use crate::{PROGRAM, start};
 
@@ -22,10 +22,6 @@ fn assert_report((loads, report): (bool, String), should_load: bool, parts: &[&s
     assert!(loads == should_load && parts.iter().all(|part| report.contains(part)), "{report}");
 }
 
-fn commands(lines: &[&str]) -> Vec<u8> {
-    lines.iter().flat_map(|line| encode(&words::split(line).unwrap())).collect()
-}
-
 #[test]
 fn the_old_snapshot_holds_what_its_commands_make() {
     let dir = tempfile::tempdir().unwrap();
@@ -34,7 +30,7 @@ fn the_old_snapshot_holds_what_its_commands_make() {
     let [mut loaded, mut fresh] = servers.each_ref().map(|server| server.client());
     let replies = fresh.pipeline(include_str!("../fixtures/every-type.commands").lines());
     assert_eq!(replies.iter().find(|reply| matches!(reply, Value::Error(_))), None);
-    wait_until("it has loaded", || loaded.info("loading").integer() == 0);
+    loaded.wait_for_info("loading", 0);
     let expected = Contents::of(&mut fresh);
     assert_eq!(expected.keys(), 19);
     Contents::of(&mut loaded).assert_same(&expected, "the fixture");
@@ -86,7 +82,8 @@ fn an_aof_is_replayed() {
     let dir = tempfile::tempdir().unwrap();
     let write = |name: &str, bytes: &[u8]| fs::write(dir.path().join(name), bytes).unwrap();
     assert_report(check(dir.path(), &[]), false, &["0 AOF manifests"]);
-    let later = commands(&["DEL words log", "SELECT 1", "XGROUP CREATE s g 0 MKSTREAM", "SET a b"]);
+    let later =
+        encode_lines(["DEL words log", "SELECT 1", "XGROUP CREATE s g 0 MKSTREAM", "SET a b"]);
     write("a.manifest", b"file base.rdb seq 1 type b\nfile incr.aof seq 1 type i\n");
     write("base.rdb", SNAPSHOT);
     write("incr.aof", &later);
@@ -102,7 +99,7 @@ fn an_aof_is_replayed() {
     write("incr.aof", &later[..later.len() - 1]);
     assert_report(check(dir.path(), &[]), true, &["2 commands", "ends within a command"]);
     assert_report(check(dir.path(), &["--aof-load-truncated", "no"]), false, &["within a command"]);
-    write("incr.aof", &commands(&["JSON.SET doc $ 1", "LPUSH text a", "SET a b"]));
+    write("incr.aof", &encode_lines(["JSON.SET doc $ 1", "LPUSH text a", "SET a b"]));
     let expected = ["at offset 0: \"JSON.SET\" fails", "WRONGTYPE", "total 20 "];
     assert_report(check(dir.path(), &[]), false, &expected);
 }

@@ -27,7 +27,7 @@ fn the_list_shows_the_clients_of_every_core_oldest_first() {
         client
     };
     let mut clients: Vec<_> = names.iter().map(named).collect();
-    wait_until("no other is connected", || clients[0].info("connected_clients").integer() == 12);
+    clients[0].wait_for_info("connected_clients", 12);
     let list = clients[5].call("CLIENT LIST");
     let column = |name| list.text().lines().map(move |line| field(line, name));
     assert_eq!(Vec::from_iter(column("name")), names);
@@ -74,7 +74,7 @@ fn no_write_lands_during_a_pause_and_none_is_lost() {
     operator.ok("CLIENT PAUSE 100000 WRITE");
     let at_pause = operator.call("GET n");
     writers.iter_mut().for_each(|writer| writer.send("INCR n"));
-    wait_until("all writers wait", || operator.info("blocked_clients").integer() == 4);
+    operator.wait_for_info("blocked_clients", 4);
     assert_eq!(operator.call("GET n"), at_pause);
     operator.ok("CLIENT UNPAUSE");
     let replies =
@@ -89,7 +89,7 @@ fn a_client_that_leaves_during_a_pause_is_closed_and_its_write_never_runs() {
     operator.ok("CLIENT PAUSE 100000 WRITE");
     let [mut patient, mut hasty] = [(); 2].map(|()| server.client());
     patient.send("INCR n");
-    wait_until("it waits", || operator.info("blocked_clients").integer() == 1);
+    operator.wait_for_info("blocked_clients", 1);
     patient.finish_writing();
     hasty.write("EXISTS n\r\nINCR n\r\n");
     hasty.finish_writing();

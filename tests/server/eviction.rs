@@ -4,17 +4,11 @@ use std::ops::Range;
 
 use slotwise_testkit::{Client, SHARD_COUNTS, Server, Value, wait_until};
 
-use crate::{assert_serves, for_numbers, start};
-
-const MIB: usize = 1 << 20;
-
-fn number(client: &mut Client, field: &str) -> usize {
-    client.info(field).integer() as usize
-}
+use crate::{MIB, assert_serves, figure, for_numbers, start};
 
 /// Sets `maxmemory` to so much more than is used now.
 fn leave_room(client: &mut Client, bytes: usize) -> usize {
-    let limit = number(client, "used_memory") + bytes;
+    let limit = figure(client, "used_memory") + bytes;
     client.ok(&format!("CONFIG SET maxmemory {limit}"));
     limit
 }
@@ -41,9 +35,9 @@ fn flood_two_tags(len: usize) {
     let server = start(&["--maxmemory", "128mb", "--maxmemory-policy", "allkeys-adaptive"]);
     let (empty, mut client, keys) = (server.memory("VmRSS"), server.client(), LIMIT / len);
     for_numbers(&mut client, 0..keys, |n| format!("SETRANGE {{a}}{n} {} x", len - 1));
-    assert!(number(&mut client, "used_memory") > LIMIT - MIB, "one shard can use the whole budget");
+    assert!(figure(&mut client, "used_memory") > LIMIT - MIB, "one shard can use the whole budget");
     for_numbers(&mut client, 0..keys * 2 / 3, |n| format!("SETRANGE {{b}}{n} {} x", len - 1));
-    wait_until("the limit is reached", || number(&mut client, "used_memory") <= LIMIT);
+    wait_until("the limit is reached", || figure(&mut client, "used_memory") <= LIMIT);
     let peak = server.memory("VmHWM") - empty;
     assert!(peak < LIMIT * 115 / 100, "{peak} bytes were resident");
     let left = survivors(&mut client, "{a}", 0..1000);
@@ -70,8 +64,8 @@ fn a_pipeline_stops_at_the_limit_when_nothing_may_be_evicted() {
         let taken = replies.iter().filter(|reply| **reply == Value::ok()).count();
         assert!(replies.iter().all(|it| *it == Value::ok() || it.error().starts_with("OOM ")));
         assert_eq!(client.call("DBSIZE").integer() as usize, taken);
-        assert!(taken < 2000 && number(&mut client, "used_memory") < limit + 16_000);
-        assert_eq!(number(&mut client, "evicted_keys"), 0);
+        assert!(taken < 2000 && figure(&mut client, "used_memory") < limit + 16_000);
+        assert_eq!(figure(&mut client, "evicted_keys"), 0);
     }
 }
 
@@ -91,7 +85,7 @@ fn short_commands_that_add_much_stop_at_the_limit_too() {
         let limit = leave_room(&mut client, 1_000_000);
         let replies = client.pipeline((0..100).map(|n| line.replace('?', &n.to_string())));
         assert!(replies[99].error().starts_with("OOM "), "{line}");
-        assert!(number(&mut client, "used_memory").abs_diff(limit) < 250_000, "{line}");
+        assert!(figure(&mut client, "used_memory").abs_diff(limit) < 250_000, "{line}");
     }
 }
 
@@ -102,10 +96,10 @@ fn a_lowered_limit_is_reached_in_slices_while_writes_go_on() {
     client.ok("CONFIG SET maxmemory 3mb maxmemory-eviction-tenacity 0");
     let replies = client.pipeline(["MULTI", "SET new 1", "DBSIZE", "EXEC"]);
     assert_eq!(replies[3].items()[0], Value::ok());
-    wait_until("the limit is reached", || number(&mut client, "used_memory") <= 3 * MIB);
+    wait_until("the limit is reached", || figure(&mut client, "used_memory") <= 3 * MIB);
     assert!(client.call("DBSIZE").integer() > 1000, "more went than had to");
-    assert_eq!(number(&mut client, "current_eviction_exceeded_time"), 0);
-    assert!(number(&mut client, "total_eviction_exceeded_time") > 0);
+    assert_eq!(figure(&mut client, "current_eviction_exceeded_time"), 0);
+    assert!(figure(&mut client, "total_eviction_exceeded_time") > 0);
 }
 
 #[test]
@@ -142,10 +136,10 @@ fn each_policy_spares_the_keys_that_it_should() {
         }
         client.ok("SELECT 1");
         for_numbers(&mut client, 0..EACH, |n| format!("{favour} key:{n} {rest}"));
-        let limit = number(&mut client, "used_memory") - EACH * 900 / 2;
+        let limit = figure(&mut client, "used_memory") - EACH * 900 / 2;
         client.ok(&format!("CONFIG SET maxmemory {limit}"));
-        wait_until("the limit is reached", || number(&mut client, "used_memory") <= limit);
-        assert!(number(&mut client, "evicted_keys") > EACH / 3, "{policy}");
+        wait_until("the limit is reached", || figure(&mut client, "used_memory") <= limit);
+        assert!(figure(&mut client, "evicted_keys") > EACH / 3, "{policy}");
         assert_eq!(survivors(&mut client, "key:", 0..EACH), EACH, "{policy}");
     }
 }
@@ -167,8 +161,8 @@ fn a_large_victim_is_freed_in_the_background_if_asked() {
         let (_server, mut client) = under("allkeys-lru");
         client.call("SETRANGE large 1000000 x");
         client.ok(&format!("CONFIG SET maxmemory 1 lazyfree-lazy-eviction {lazily}"));
-        wait_until("it is evicted", || number(&mut client, "evicted_keys") == 1);
-        wait_until("it is freed", || number(&mut client, "lazyfreed_objects") == handed_over);
+        wait_until("it is evicted", || figure(&mut client, "evicted_keys") == 1);
+        wait_until("it is freed", || figure(&mut client, "lazyfreed_objects") == handed_over);
     }
 }
 
@@ -176,10 +170,10 @@ fn a_large_victim_is_freed_in_the_background_if_asked() {
 fn a_percentage_is_a_share_of_what_the_process_may_have() {
     let server = start(&["--maxmemory", "100%"]);
     let mut client = server.client();
-    let whole = number(&mut client, "maxmemory");
-    assert!((MIB..=number(&mut client, "total_system_memory")).contains(&whole));
+    let whole = figure(&mut client, "maxmemory");
+    assert!((MIB..=figure(&mut client, "total_system_memory")).contains(&whole));
     client.ok("CONFIG SET maxmemory 75%");
-    assert_eq!(number(&mut client, "maxmemory"), whole * 75 / 100);
+    assert_eq!(figure(&mut client, "maxmemory"), whole * 75 / 100);
     assert_eq!(client.call("CONFIG GET maxmemory").items()[1].text(), "75%");
 }
 
@@ -187,7 +181,7 @@ fn a_percentage_is_a_share_of_what_the_process_may_have() {
 fn the_largest_clients_are_closed_unless_they_ask_to_be_spared() {
     let server = start(&["--maxmemory", "100mb", "--maxmemory-clients", "10%"]);
     let mut operator = server.client();
-    let before = number(&mut operator, "used_memory");
+    let before = figure(&mut operator, "used_memory");
     let holding = |mebibytes: usize, spared: bool| {
         let mut client = server.client();
         client.ok(if spared { "CLIENT NO-EVICT ON" } else { "CLIENT NO-EVICT OFF" });
@@ -197,12 +191,12 @@ fn the_largest_clients_are_closed_unless_they_ask_to_be_spared() {
     };
     let (mut spared, mut large, mut small) =
         (holding(4, true), holding(3, false), holding(2, false));
-    wait_until("they are counted", || number(&mut operator, "used_memory") >= before + 9 * MIB);
-    assert_eq!(number(&mut operator, "evicted_clients"), 0);
+    wait_until("they are counted", || figure(&mut operator, "used_memory") >= before + 9 * MIB);
+    assert_eq!(figure(&mut operator, "evicted_clients"), 0);
 
     let mut last = holding(2, false);
     assert_eq!(large.read_to_close(), []);
-    assert_eq!(number(&mut operator, "evicted_clients"), 1);
+    assert_eq!(figure(&mut operator, "evicted_clients"), 1);
     last.ok("DISCARD");
 
     operator.ok("CONFIG SET maxmemory-clients 5mb");
@@ -210,7 +204,7 @@ fn the_largest_clients_are_closed_unless_they_ask_to_be_spared() {
     spared.ok("DISCARD");
     assert_serves(&mut last);
     drop((spared, last));
-    wait_until("nothing of them is counted", || number(&mut operator, "used_memory") == before);
+    wait_until("nothing of them is counted", || figure(&mut operator, "used_memory") == before);
 }
 
 #[test]
@@ -220,8 +214,8 @@ fn replies_that_share_a_value_evict_nothing() {
     leave_room(&mut client, MIB);
     let mut readers = [(); 4].map(|()| server.client());
     readers.iter_mut().for_each(|reader| reader.send("GET large"));
-    wait_until("all have been served", || number(&mut client, "keyspace_hits") == 4);
-    assert_eq!(number(&mut client, "evicted_keys"), 0);
+    wait_until("all have been served", || figure(&mut client, "keyspace_hits") == 4);
+    assert_eq!(figure(&mut client, "evicted_keys"), 0);
 }
 
 #[test]
@@ -232,11 +226,9 @@ fn hotkeys_finds_the_key_that_takes_the_time_and_stops_by_itself() {
     client.ok("HOTKEYS START METRICS 1 CPU COUNT 2 DURATION 1");
     let commands = ["MULTI", "BITCOUNT heavy", "MGET a b c", "EXEC"];
     server.client().pipeline(commands.iter().cycle().take(40));
-    wait_until("it has stopped", || number(&mut client, "hotkeys-tracking-active") == 0);
+    wait_until("it has stopped", || figure(&mut client, "hotkeys-tracking-active") == 0);
     let report = client.call("HOTKEYS GET");
-    let fields = report.items()[0].items();
-    let field =
-        |name| &fields[fields.iter().position(|it| it.as_text() == Some(name)).unwrap() + 1];
+    let field = |name| report.items()[0].field(name);
     assert_eq!(field("collection-duration-ms").integer(), 1000);
     let ranking = field("by-cpu-time-us").items();
     assert_eq!((ranking.len(), ranking[0].text()), (4, "heavy"));

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-use slotwise_testkit::{Client, Server, wait_until};
+use slotwise_testkit::{Client, Server};
 use tempfile::TempDir;
 
-use crate::{PROGRAM, start};
+use crate::start;
 
 pub struct Home(TempDir);
 
@@ -29,8 +28,7 @@ impl Home {
     #[track_caller]
     pub fn start(&self, flags: &[&str]) -> (Server, Client) {
         let server = start(&self.flags(flags));
-        let mut client = server.client();
-        wait_until("it has loaded", || client.info("loading").integer() == 0);
+        let client = server.loaded_client();
         (server, client)
     }
 
@@ -38,11 +36,9 @@ impl Home {
     #[track_caller]
     pub fn refusal(&self, flags: &[&str]) -> String {
         let before = files_under(self.path());
-        let flags = self.flags(&[flags, &["--save", "1 0"]].concat());
-        let mut server = Server::spawn(Command::new(PROGRAM).args(flags)).unwrap();
-        assert_eq!(server.wait_for_exit().code(), Some(1));
+        let line = crate::refusal(&self.flags(&[flags, &["--save", "1 0"]].concat()));
         assert!(files_under(self.path()) == before);
-        server.log().lines().last().unwrap().to_owned()
+        line
     }
 }
 

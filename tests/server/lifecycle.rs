@@ -7,17 +7,7 @@ use std::{env, fs, thread};
 use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 use slotwise_testkit::{Client, Server, Signal, wait_until};
 
-use crate::{PROGRAM, assert_serves, start};
-
-/// The last line from a server that must refuse to start.
-#[track_caller]
-fn refusal(flags: &[&str]) -> String {
-    let mut server = Server::spawn(Command::new(PROGRAM).args(flags)).unwrap();
-    let status = server.wait_for_exit();
-    assert!(status.code().is_some_and(|code| code != 0), "{status}");
-    assert!(!server.log().contains("panicked"));
-    server.log().lines().last().unwrap().to_owned()
-}
+use crate::{PROGRAM, assert_serves, refusal, start};
 
 #[test]
 fn the_log_says_where_it_listens_and_with_how_many_shards() {

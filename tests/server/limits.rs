@@ -3,17 +3,9 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
-use slotwise_testkit::{Client, Signal, Value, encode, wait_until};
+use slotwise_testkit::{Signal, Value, encode, wait_until};
 
-use crate::{assert_serves, start};
-
-const MIB: usize = 1024 * 1024;
-
-fn wait_for_clients(observer: &mut Client, count: i64) {
-    wait_until(&format!("{count} clients are connected"), || {
-        observer.info("connected_clients").integer() == count
-    });
-}
+use crate::{MIB, assert_serves, start};
 
 #[test]
 fn a_declared_length_reserves_no_memory() {
@@ -73,7 +65,7 @@ fn client_output_buffer_limit_cuts_off_a_client_that_never_reads() {
             let _ = deaf.try_write(b"GET k\r\n");
             observer.info("client_output_buffer_limit_disconnections").integer() == 1
         });
-        wait_for_clients(&mut observer, 1);
+        observer.wait_for_info("connected_clients", 1);
     }
 }
 
@@ -89,7 +81,7 @@ fn a_client_that_never_reads_cannot_grow_the_server() {
         deaf.try_write(requests.as_bytes()).is_err()
     });
     assert!(was_cut_off);
-    wait_for_clients(&mut observer, 1);
+    observer.wait_for_info("connected_clients", 1);
     assert!(server.memory("VmHWM") < 300 * MIB);
 }
 
@@ -138,14 +130,14 @@ fn a_flood_does_not_starve_other_clients() {
 fn maxclients_turns_away_one_too_many() {
     let server = start(&["--maxclients", "3"]);
     let mut first = server.client();
-    wait_for_clients(&mut first, 1);
+    first.wait_for_info("connected_clients", 1);
     let mut others = vec![server.client(), server.client()];
     others.iter_mut().for_each(assert_serves);
     let refusal = Value::Error("ERR max number of clients reached".into());
     assert_eq!(server.client().read_to_close(), [refusal]);
     assert_eq!(first.info("rejected_connections").integer(), 1);
     others.pop();
-    wait_for_clients(&mut first, 2);
+    first.wait_for_info("connected_clients", 2);
     assert_serves(&mut server.client());
 }
 

@@ -36,17 +36,35 @@ mod tracking;
 mod transcripts;
 
 use std::ops::Range;
+use std::process::Command;
 use std::thread;
 
 use slotwise_testkit::{Client, Server, Value};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_slotwise");
+const MIB: usize = 1 << 20;
+/// On four shards, these keys fall one on each, in order.
+const SPREAD: [&str; 4] = ["b", "c", "d", "a"];
 
 /// A server with four shards, unless `flags` say otherwise.
 #[track_caller]
 fn start(flags: &[&str]) -> Server {
     let shards: &[&str] = if flags.contains(&"--shards") { &[] } else { &["--shards", "4"] };
     Server::start(PROGRAM, &[flags, shards].concat()).unwrap()
+}
+
+/// The last line from a server that must refuse to start.
+#[track_caller]
+fn refusal(flags: &[&str]) -> String {
+    let mut server = Server::spawn(Command::new(PROGRAM).args(flags)).unwrap();
+    assert_eq!(server.wait_for_exit().code(), Some(1));
+    server.log().lines().last().unwrap().to_owned()
+}
+
+/// A count or a size from INFO.
+#[track_caller]
+fn figure(client: &mut Client, field: &str) -> usize {
+    client.info(field).integer() as usize
 }
 
 /// Runs `command(n)` for each number, in pipelines, and fails on an error reply.

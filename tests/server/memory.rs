@@ -4,13 +4,7 @@ use std::process::Command;
 
 use slotwise_testkit::{Client, Server, Value, wait_until};
 
-use crate::{PROGRAM, for_numbers, start};
-
-const MIB: usize = 1 << 20;
-
-fn figure(client: &mut Client, field: &str) -> usize {
-    client.info(field).integer() as usize
-}
+use crate::{MIB, PROGRAM, figure, for_numbers, start};
 
 /// Runs `call`, a line of Lua in which `n` is each number below `count`, where `test` holds.
 fn in_lua(client: &mut Client, count: usize, test: &str, call: &str) {
@@ -129,7 +123,7 @@ fn the_sizes_of_keys_add_up_to_the_dataset() {
     assert_eq!(client.info("used_memory_dataset").integer(), total);
 
     let stats = client.call("MEMORY STATS");
-    let stat = |name| &stats.items().chunks(2).find(|pair| pair[0].text() == name).unwrap()[1];
+    let stat = |name| stats.field(name);
     assert_eq!((stat("keys.count").integer(), stat("dataset.bytes").integer()), (500, total));
     assert_eq!(stat("total.allocated").integer(), total + stat("overhead.total").integer());
     assert_eq!(stat("db.0").items()[3].integer(), 100 * 8);

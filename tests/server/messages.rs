@@ -2,10 +2,7 @@
 
 use slotwise_testkit::{Client, Server, Value, wait_until};
 
-use crate::{assert_serves, crowd, start};
-
-/// As keys, on four shards, these fall one on each.
-const NAMES: [&str; 4] = ["b", "c", "d", "a"];
+use crate::{SPREAD, assert_serves, crowd, start};
 
 fn subscriber(server: &Server, subscriptions: &[&str]) -> Client {
     let mut client = server.client();
@@ -52,8 +49,8 @@ fn a_publishers_messages_arrive_in_the_order_sent_across_channels() {
 fn whoever_reads_on_a_message_sees_the_write_before_it() {
     const WRITES: i64 = 300;
     let server = start(&[]);
-    crowd(&server, NAMES.len(), |number, reader| {
-        let key = NAMES[number];
+    crowd(&server, SPREAD.len(), |number, reader| {
+        let key = SPREAD[number];
         let mut inbox = subscriber(&server, &[&format!("SUBSCRIBE changed:{key}")]);
         let mut writer = server.client();
         for version in 1..=WRITES {

@@ -5,10 +5,8 @@ use std::thread;
 
 use slotwise_testkit::{Client, Value};
 
-use crate::start;
+use crate::{SPREAD, start};
 
-/// On four shards, these fall one on each.
-const KEYS: [&str; 4] = ["b", "c", "d", "a"];
 const READERS: usize = 3;
 const ROUNDS: usize = 400;
 
@@ -51,7 +49,7 @@ fn a_pipeline_takes_effect_in_the_order_sent() {
     race(
         "MSET b 0 c 0 d 0 a 0",
         |writer, round| {
-            let replies = writer.pipeline(KEYS.repeat(8).iter().map(|key| format!("INCR {key}")));
+            let replies = writer.pipeline(SPREAD.repeat(8).iter().map(|key| format!("INCR {key}")));
             assert_eq!(replies.last().unwrap().integer(), 8 * (round as i64 + 1));
         },
         |reader| {
@@ -101,7 +99,7 @@ fn what_one_client_was_told_another_sees() {
     let server = start(&[]);
     let mut clients: Vec<_> = (0..5).map(|_| server.client()).collect();
     for round in 0..ROUNDS {
-        let key = KEYS[round % KEYS.len()];
+        let key = SPREAD[round % SPREAD.len()];
         clients[round % 5].ok(&format!("SET {key} {round}"));
         assert_eq!(clients[(round + 1) % 5].call(&format!("GET {key}")).integer(), round as i64);
     }

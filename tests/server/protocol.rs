@@ -115,7 +115,7 @@ fn a_command_cut_short_by_a_disconnect_is_not_run() {
     assert_serves(&mut client);
     client.write("*3\r\n$3\r\nSET\r\n$1\r\nk\r\n$5\r\nval");
     drop(client);
-    wait_until("the client is gone", || observer.info("connected_clients").integer() == 1);
+    observer.wait_for_info("connected_clients", 1);
     assert!(observer.call("GET k").is_nil());
 }
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use slotwise_testkit::{Client, Signal, Value, wait_until};
+use slotwise_testkit::{Client, SetOnDrop, Signal, Value, wait_until};
 
 use crate::home::Home;
 use crate::{crowd, for_numbers, start};
@@ -36,7 +36,7 @@ impl Home {
 #[track_caller]
 fn save_in_background(client: &mut Client) {
     assert_eq!(client.call("BGSAVE").text(), "Background saving started");
-    wait_until("the save has ended", || client.info("rdb_bgsave_in_progress").integer() == 0);
+    client.wait_for_info("rdb_bgsave_in_progress", 0);
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn bytes_after_the_checksum_are_logged() {
     fs::write(home.file(), [fs::read(home.file()).unwrap(), b"extra".into()].concat()).unwrap();
     let (server, mut client) = home.start(&[]);
     assert_eq!(client.call("GET k").text(), "v");
-    wait_until("it is logged", || server.log().contains("Ignoring 5 bytes after the end"));
+    server.wait_for_log("Ignoring 5 bytes after the end");
 }
 
 const EVERY_TYPE: [(&str, &str); 12] = [
@@ -144,10 +144,10 @@ fn a_snapshot_under_transfers_has_the_whole_sum() {
             client.pipeline((0..20).flat_map(|_| transfer()));
         }
         if number == 0 {
+            let _ending = SetOnDrop(&is_over);
             let before = client.info("rdb_changes_since_last_save");
             wait_until("transfers run", || client.info("rdb_changes_since_last_save") != before);
             save_in_background(client);
-            is_over.store(true, Relaxed);
         }
     });
     let (_server, mut client) = home.start(&["--shards", "2"]);

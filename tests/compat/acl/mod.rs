@@ -5,7 +5,7 @@ use std::fs;
 use fastrand::Rng;
 use slotwise_testkit::{Client, Server, Value};
 
-use crate::{start_peer, start_slotwise};
+use crate::{SLOTWISE, peer, start_peer, start_slotwise};
 
 const SEEDS: u64 = 300;
 
@@ -24,10 +24,6 @@ const REQUESTS: &str = "GET a; GET b; GET ''; SET a v; SET b v GET; SET cb v NX;
     SELECT 0; SELECT 1; CONFIG GET x; CONFIG SET x y; CLIENT ID; CLIENT LIST; COMMAND; \
     COMMAND COUNT; ACL WHOAMI; FLUSHALL; PING; MULTI; AUTH x; DEBUG SLEEP 0; PUBLISH a m; \
     SPUBLISH ab m; SUBSCRIBE a b; SSUBSCRIBE cc; PSUBSCRIBE a*; PSUBSCRIBE ab*; UNSUBSCRIBE z";
-
-fn texts(reply: Value) -> Vec<String> {
-    reply.items().iter().map(|item| item.text().to_owned()).collect()
-}
 
 /// The words of one rule.
 fn rule(rng: &mut Rng, categories: &[String], may_nest: bool) -> Vec<String> {
@@ -72,7 +68,7 @@ fn set_rules(clients: &mut [Client; 2], seed: u64, categories: &[String]) -> Vec
 fn random_rules_are_described_and_applied_as_in_redis() {
     let servers = [start_peer("REDIS_SERVER"), start_slotwise("2")];
     let mut clients = servers.each_ref().map(Server::client);
-    let categories = texts(clients[0].call("ACL CAT"));
+    let categories = clients[0].call("ACL CAT").texts();
     let dry_runs = REQUESTS.split("; ").map(|request| format!("ACL DRYRUN ann {request}"));
     let questions: Vec<_> =
         ["ACL GETUSER ann".into(), "ACL LIST".into()].into_iter().chain(dry_runs).collect();
@@ -89,9 +85,9 @@ fn random_rules_are_described_and_applied_as_in_redis() {
 fn a_rule_may_name_each_command_and_category_of_redis() {
     let (redis, slotwise) = (start_peer("REDIS_SERVER"), start_slotwise("1"));
     let categories =
-        texts(redis.client().call("ACL CAT")).into_iter().map(|name| format!("@{name}"));
+        redis.client().call("ACL CAT").texts().into_iter().map(|name| format!("@{name}"));
     let mut names: Vec<_> =
-        texts(redis.client().call("COMMAND LIST")).into_iter().chain(categories).collect();
+        redis.client().call("COMMAND LIST").texts().into_iter().chain(categories).collect();
     let mut client = slotwise.client();
     names.retain(|name| client.call(&format!("ACL SETUSER ann +{name} -{name}")) != Value::ok());
     assert!(names.is_empty(), "{names:?}");
@@ -102,12 +98,12 @@ fn each_loads_the_acl_file_that_the_other_saved() {
     let directory = tempfile::tempdir().unwrap();
     let file = directory.path().join("users.acl");
     fs::write(&file, include_str!("../../server/acl/saved.acl")).unwrap();
-    let programs = [std::env::var("REDIS_SERVER").unwrap(), env!("CARGO_BIN_EXE_slotwise").into()];
+    let programs = [peer("REDIS_SERVER"), SLOTWISE.into()];
     let servers =
         programs.map(|it| Server::start(it, &["--aclfile", file.to_str().unwrap()]).unwrap());
     let mut clients = servers.each_ref().map(Server::client);
     clients.iter_mut().for_each(|client| client.ok("AUTH ops secret"));
-    let categories = texts(clients[0].call("ACL CAT"));
+    let categories = clients[0].call("ACL CAT").texts();
     for seed in 0..10 {
         set_rules(&mut clients, seed, &categories);
         let saved = clients.each_mut().map(|client| {

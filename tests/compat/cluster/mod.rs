@@ -3,13 +3,11 @@
 
 mod commands;
 mod failover;
-mod tls;
 mod tool;
 
-use std::env;
-use std::path::{Path, PathBuf};
-
 use slotwise_testkit::cluster::{Cluster, Node};
+
+use crate::{SLOTWISE, peer};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
@@ -21,9 +19,9 @@ enum Kind {
 impl Kind {
     fn program(self) -> String {
         match self {
-            Self::Slotwise => env!("CARGO_BIN_EXE_slotwise").into(),
-            Self::Redis => env::var("REDIS_SERVER").expect("REDIS_SERVER is set"),
-            Self::Valkey => env::var("VALKEY_SERVER").expect("VALKEY_SERVER is set"),
+            Self::Slotwise => SLOTWISE.into(),
+            Self::Redis => peer("REDIS_SERVER"),
+            Self::Valkey => peer("VALKEY_SERVER"),
         }
     }
 
@@ -31,10 +29,6 @@ impl Kind {
         let shards: &[&str] = if self == Self::Slotwise { &["--shards", "2"] } else { &[] };
         Node::start(self.program(), &[shards, flags].concat())
     }
-}
-
-fn redis_cli() -> PathBuf {
-    Path::new(&Kind::Redis.program()).with_file_name("redis-cli")
 }
 
 /// Three primaries, and then a replica for each in turn.

@@ -1,21 +1,15 @@
 //! Stock `redis-cli --cluster`.
 
-use std::process::{Command, Stdio};
-
 use slotwise_testkit::cluster::{Cluster, Node};
 use slotwise_testkit::{Value, wait_until};
 
 use super::Kind::{self, Redis, Slotwise};
-use super::redis_cli;
+use crate::{output_of, peer_tool};
 
 #[track_caller]
 fn tool(line: &str) -> String {
-    let mut command = Command::new(redis_cli());
-    command.arg("--cluster").args(line.split(' ')).arg("--cluster-yes").stdin(Stdio::null());
-    let output = command.output().unwrap();
-    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    assert!(output.status.success(), "{line}:\n{text}");
-    text
+    let mut command = peer_tool("REDIS_SERVER", "redis-cli");
+    output_of(command.arg("--cluster").args(line.split(' ')).arg("--cluster-yes"))
 }
 
 fn create_grow_and_shrink(host: &str, kinds: [Kind; 6]) {

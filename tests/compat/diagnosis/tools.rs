@@ -1,15 +1,13 @@
 use std::io::{BufRead, BufReader, Write};
-use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Stdio};
 
 use slotwise_testkit::{Server, encode};
 
-use crate::start_slotwise;
+use crate::{redis_tool, start_slotwise};
 
 fn redis_cli(server: &Server, arguments: &str) -> Child {
-    let tool = Path::new(&std::env::var_os("REDIS_SERVER").unwrap()).with_file_name("redis-cli");
-    let mut command = Command::new(tool);
-    command.args(["-p", &server.address().port().to_string()]).args(arguments.split(' '));
+    let mut command = redis_tool("redis-cli", server.address().port());
+    command.args(arguments.split(' '));
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap()
 }
 

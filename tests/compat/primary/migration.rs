@@ -3,9 +3,10 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::thread;
 
-use slotwise_testkit::{Client, Server, Value, wait_until};
+use slotwise_testkit::{Client, Server, SetOnDrop, Value, wait_until};
 
-use super::{SLOTWISE, await_replica, peer, start};
+use super::{await_replica, start};
+use crate::{SLOTWISE, peer};
 
 const WRITERS: usize = 3;
 
@@ -44,15 +45,6 @@ impl Load {
     }
 }
 
-/// Ends the load even if the test fails.
-struct Ending<'a>(&'a Load);
-
-impl Drop for Ending<'_> {
-    fn drop(&mut self) {
-        self.0.is_over.store(true, Relaxed);
-    }
-}
-
 fn verify(primary: &mut Client, replica: &mut Client) {
     primary.ok("CLIENT PAUSE 60000 WRITE");
     wait_until("the offsets agree", || {
@@ -65,7 +57,7 @@ fn verify(primary: &mut Client, replica: &mut Client) {
 fn fail_over(primary: &mut Client, target: &Server) {
     wait_until("the target is online", || primary.info("slave0").text().contains("state=online"));
     primary.ok(&format!("FAILOVER TO 127.0.0.1 {} TIMEOUT 50000", target.address().port()));
-    wait_until("it is over", || primary.info("master_failover_state").text() == "no-failover");
+    primary.wait_for_info("master_failover_state", "no-failover");
     assert_eq!(target.client().info("role").text(), "master");
     primary.wait_for_link("up");
 }
@@ -77,7 +69,7 @@ fn there_and_back(variable: &str) {
     ours.follow(&theirs);
     let (load, servers) = (&Load::default(), [&theirs, &ours]);
     let counts: Vec<usize> = thread::scope(|scope| {
-        let ending = Ending(load);
+        let ending = SetOnDrop(&load.is_over);
         let spawn = |number| scope.spawn(move || load.write(&format!("list:{number}"), servers));
         let writers: Vec<_> = (0..WRITERS).map(spawn).collect();
         new.wait_for_link("up");

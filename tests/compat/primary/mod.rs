@@ -4,22 +4,14 @@ mod migration;
 mod pairings;
 mod tools;
 
-use std::env;
-use std::path::PathBuf;
+use std::ffi::OsStr;
 
-use slotwise_testkit::{Client, Server, wait_until};
+use slotwise_testkit::{Client, Server};
 
-const SLOTWISE: &str = env!("CARGO_BIN_EXE_slotwise");
-
-fn peer(variable: &str) -> PathBuf {
-    env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set")).into()
-}
-
-fn start(program: impl Into<PathBuf>, flags: &[&str]) -> (Server, Client) {
+fn start(program: impl AsRef<OsStr>, flags: &[&str]) -> (Server, Client) {
     let usual = ["--repl-diskless-sync-delay", "0", "--enable-debug-command", "yes"];
-    let server = Server::start(program.into(), &[&usual, flags].concat()).unwrap();
-    let mut client = server.client();
-    wait_until("it has loaded", || client.info("loading").integer() == 0);
+    let server = Server::start(program, &[&usual, flags].concat()).unwrap();
+    let client = server.loaded_client();
     (server, client)
 }
 

@@ -1,6 +1,5 @@
 //! Random writes before, during and after a full sync leave the replica with the same data.
 
-use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
@@ -8,7 +7,8 @@ use slotwise_testkit::comparison::configure;
 use slotwise_testkit::generator::{Templates, Unit};
 use slotwise_testkit::{Client, Contents, PATIENCE, Server, Signal, Value, poll};
 
-use super::{SLOTWISE, await_replica, peer, start};
+use super::{await_replica, start};
+use crate::{SLOTWISE, peer};
 
 const UNITS: usize = 1500;
 /// The data is compared after so many units, since later writes could cover a difference up.
@@ -20,7 +20,7 @@ fn run(client: &mut Client, unit: &Unit) -> String {
 
 /// Units that the replica's program would understand. Whatever writes a string is among them, since
 /// the stream has that as a plain SET or DEL.
-fn units_for(program: &Path, templates: &Templates, seed: u64) -> Vec<Unit> {
+fn units_for(program: &str, templates: &Templates, seed: u64) -> Vec<Unit> {
     const REFUSALS: [&str; 6] = [
         "unknown command",
         "unknown subcommand",
@@ -58,7 +58,7 @@ fn assert_same(primary: &Server, replica: &Server, what: &str) {
     Contents::of(&mut copy).assert_same(&Contents::of(&mut primary.client()), what);
 }
 
-fn serve(program: PathBuf, replica_flags: &[&str]) {
+fn serve(program: String, replica_flags: &[&str]) {
     let templates = Templates::all().unwrap();
     for (seed, shards, diskless) in [(1, "4", "yes"), (2, "1", "no")] {
         let units = units_for(&program, &templates, seed);

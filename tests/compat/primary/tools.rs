@@ -5,12 +5,11 @@ use std::process::{Command, Stdio};
 
 use slotwise_testkit::{Server, Value, wait_until};
 
-use super::{SLOTWISE, peer, start};
+use super::start;
+use crate::{SLOTWISE, output_of, peer, redis_tool};
 
 fn cli(server: &Server) -> Command {
-    let mut command = Command::new(peer("REDIS_SERVER").with_file_name("redis-cli"));
-    command.args(["-h", "127.0.0.1", "-p", &server.address().port().to_string()]);
-    command
+    redis_tool("redis-cli", server.address().port())
 }
 
 #[test]
@@ -22,8 +21,7 @@ fn it_fetches_a_snapshot_that_redis_loads() {
         client.ok("SET a 1");
         client.call(r##"FUNCTION LOAD "#!lua name=l\nredis.register_function('f', function() return 7 end)""##);
         let home = tempfile::tempdir().unwrap();
-        let output = cli(&server).arg(option).arg(home.path().join("dump.rdb")).output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        output_of(cli(&server).arg(option).arg(home.path().join("dump.rdb")));
         let (_redis, mut copy) =
             start(peer("REDIS_SERVER"), &["--dir", home.path().to_str().unwrap()]);
         assert_eq!(copy.call("GET a").as_text(), value);

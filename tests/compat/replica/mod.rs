@@ -2,14 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::env;
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::path::Path;
 
 use slotwise_testkit::comparison::configure;
 use slotwise_testkit::generator::{Templates, Unit};
 use slotwise_testkit::{Client, Contents, Server, Signal, wait_until};
 
-const SLOTWISE: &str = env!("CARGO_BIN_EXE_slotwise");
+use crate::{SLOTWISE, peer};
+
 const FLAGS: [&str; 4] = ["--enable-debug-command", "yes", "--repl-diskless-sync-delay", "0"];
 /// So many run before the full sync, during it, and after each later event.
 const UNITS: usize = 250;
@@ -24,12 +25,12 @@ fn seeds() -> std::ops::Range<u64> {
     0..env::var("COMPAT_SEEDS").map_or(1, |count| count.parse().unwrap())
 }
 
-fn start(program: impl Into<OsString>, flags: &[&str]) -> Server {
-    Server::start(program.into(), &[&FLAGS[..], flags].concat()).unwrap()
+fn start(program: impl AsRef<OsStr>, flags: &[&str]) -> Server {
+    Server::start(program, &[&FLAGS[..], flags].concat()).unwrap()
 }
 
-fn peer(variable: &str) -> Server {
-    start(env::var_os(variable).unwrap(), &["--hz", "500"])
+fn start_peer(variable: &str) -> Server {
+    start(peer(variable), &["--hz", "500"])
 }
 
 fn churn(client: &mut Client, units: &mut impl Iterator<Item = Unit>) {
@@ -150,23 +151,23 @@ fn follow_random_writes(primary: Server, shards: &str, avoided: &[&str]) {
 
 #[test]
 fn it_follows_redis() {
-    follow_random_writes(peer("REDIS_SERVER"), "4", &[TIES]);
+    follow_random_writes(start_peer("REDIS_SERVER"), "4", &[TIES]);
 }
 
 #[test]
 fn it_follows_redis_7() {
     // Later releases have other last digits in a distance.
-    follow_random_writes(peer("REDIS7_SERVER"), "2", &["STOREDIST", TIES]);
+    follow_random_writes(start_peer("REDIS7_SERVER"), "2", &["STOREDIST", TIES]);
 }
 
 #[test]
 fn it_follows_valkey() {
-    follow_random_writes(peer("VALKEY_SERVER"), "1", &[TIES]);
+    follow_random_writes(start_peer("VALKEY_SERVER"), "1", &[TIES]);
 }
 
 #[test]
 fn it_follows_the_commands_that_only_valkey_has() {
-    let (primary, replica) = (peer("VALKEY_SERVER"), start(SLOTWISE, &[]));
+    let (primary, replica) = (start_peer("VALKEY_SERVER"), start(SLOTWISE, &[]));
     replica.follow(&primary);
     replica.catch_up(&primary);
     let replies = primary.client().pipeline([
@@ -188,7 +189,7 @@ fn it_follows_itself() {
 #[test]
 fn it_ends_with_what_a_redis_replica_does() {
     let (primary, model, replica) =
-        (peer("REDIS_SERVER"), peer("REDIS_SERVER"), start(SLOTWISE, &[]));
+        (start_peer("REDIS_SERVER"), start_peer("REDIS_SERVER"), start(SLOTWISE, &[]));
     [&model, &replica].iter().for_each(|it| it.follow(&primary));
     [&model, &replica].iter().for_each(|it| it.catch_up(&primary));
     for (file, seed) in Templates::family_files()
@@ -216,11 +217,11 @@ fn either_side_may_be_killed_at_any_point() {
     let (templates, mut rng) = (Templates::all().unwrap(), fastrand::Rng::with_seed(1));
     let (mut units, home) = (templates.generate(1), tempfile::tempdir().unwrap());
     let flags = ["--appendonly", "yes", "--dir", home.path().to_str().unwrap()];
-    let (mut primary, mut replica) = (peer("REDIS_SERVER"), start(SLOTWISE, &flags));
+    let (mut primary, mut replica) = (start_peer("REDIS_SERVER"), start(SLOTWISE, &flags));
     for turn in 0..8 {
         churn(&mut primary.client(), &mut units);
         primary.client().ok(&format!("DEBUG POPULATE 5000 turn{turn}"));
-        wait_until("it has loaded", || counter(&replica, "loading") == 0);
+        replica.client().wait_for_info("loading", 0);
         replica.client().pipeline(["REPLICAOF NO ONE", "SET stale 1"]);
         replica.follow(&primary);
         // Each look takes a while, so the kill comes at another stage of the sync.
@@ -229,7 +230,7 @@ fn either_side_may_be_killed_at_any_point() {
             drop(replica);
             replica = start(SLOTWISE, &flags);
         } else {
-            primary = peer("REDIS_SERVER");
+            primary = start_peer("REDIS_SERVER");
         }
         let mut keys = None;
         wait_until("it serves", || {

@@ -3,19 +3,11 @@
 mod reshard;
 mod trim;
 
-use std::env;
-
 use slotwise_testkit::cluster::dialogue::play;
 use slotwise_testkit::cluster::{Cluster, Node};
 use slotwise_testkit::{Contents, Server, Value};
 
-use crate::{start_peer, start_slotwise};
-
-const SLOTWISE: &str = env!("CARGO_BIN_EXE_slotwise");
-
-fn peer(variable: &str) -> String {
-    env::var(variable).unwrap_or_else(|_| panic!("{variable} is not set"))
-}
+use crate::{peer, start_peer, start_slotwise};
 
 /// The server's own tests hold slotwise to these dialogues, so they must be what Redis says.
 #[test]

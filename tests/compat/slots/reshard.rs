@@ -1,33 +1,22 @@
 //! Stock `redis-cli --cluster` moves slots while clients write.
 
 use std::collections::HashMap;
-use std::path::Path;
-use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
 
 use slotwise_testkit::cluster::{Cluster, Node};
-use slotwise_testkit::{Client, Value, wait_until};
+use slotwise_testkit::{Client, SetOnDrop, Value, wait_until};
 
-use super::{SLOTWISE, peer};
+use crate::{SLOTWISE, output_of, peer, peer_tool};
 
 /// The tools move the lowest slots first, so the keys are put among these.
 const BUSY_SLOTS: i64 = 40;
 
 /// `--cluster` with this subcommand, on the first node. It must succeed.
 fn cli(cluster: &Cluster, subcommand: &str, options: &str) {
-    let output = Command::new(Path::new(&peer("REDIS_SERVER")).with_file_name("redis-cli"))
-        .args([
-            "--cluster",
-            subcommand,
-            &format!("127.0.0.1:{}", cluster[0].port()),
-            "--cluster-yes",
-        ])
-        .args(options.split_whitespace())
-        .output()
-        .unwrap();
-    let text = [output.stdout, output.stderr].concat();
-    assert!(output.status.success(), "{subcommand}: {}", String::from_utf8_lossy(&text));
+    let mut command = peer_tool("REDIS_SERVER", "redis-cli");
+    command.args(["--cluster", subcommand, &format!("127.0.0.1:{}", cluster[0].port())]);
+    output_of(command.arg("--cluster-yes").args(options.split_whitespace()));
     cluster.settle();
 }
 
@@ -72,12 +61,6 @@ fn total_keys(cluster: &Cluster) -> usize {
 
 /// Runs `work` while counters are raised in turn. Each reply must be the next number.
 fn under_load(cluster: &Cluster, work: impl FnOnce()) {
-    struct Stop<'a>(&'a AtomicBool);
-    impl Drop for Stop<'_> {
-        fn drop(&mut self) {
-            self.0.store(true, Relaxed);
-        }
-    }
     let (keys, is_over) = (busy_keys(&cluster[0]), AtomicBool::new(false));
     cluster[0].client().pipeline(keys.iter().map(|key| format!("SET {key} 0")));
     thread::scope(|scope| {
@@ -95,7 +78,7 @@ fn under_load(cluster: &Cluster, work: impl FnOnce()) {
                 }
             });
         }
-        let _stop = Stop(&is_over);
+        let _stop = SetOnDrop(&is_over);
         work();
     });
     assert_eq!(total_keys(cluster), keys.len());

@@ -3,8 +3,7 @@
 use slotwise_testkit::cluster::{Cluster, Node};
 use slotwise_testkit::wait_until;
 
-use super::{SLOTWISE, peer};
-use crate::start_slotwise;
+use crate::{SLOTWISE, peer, start_slotwise};
 
 /// The first of two primaries has a replica in the cluster, and one outside it.
 fn replicas_drop_the_slot(variable: &str, drop_slot: impl Fn(&Cluster)) {

@@ -1,18 +1,10 @@
 //! TLS with Redis and its tools. The certificates have no host names, as is usual with Redis.
 
-use std::env;
-use std::path::Path;
-use std::process::Command;
-
 use slotwise_testkit::certificates::{Certificates, RSA};
 use slotwise_testkit::cluster::{Cluster, Node};
 use slotwise_testkit::{Port, Server, Value, wait_until};
 
-const SLOTWISE: &str = env!("CARGO_BIN_EXE_slotwise");
-
-fn redis() -> String {
-    env::var("REDIS_SERVER").expect("REDIS_SERVER is set")
-}
+use crate::{SLOTWISE, output_of, peer, redis_tool};
 
 fn certificates() -> Certificates {
     let files = Certificates::usual();
@@ -39,12 +31,10 @@ fn number(port: &Port) -> u16 {
 
 /// Runs one of Redis's tools over TLS, and gives its output.
 fn tool(name: &str, files: &Certificates, port: &Port, words: &str) -> String {
-    let mut command = Command::new(Path::new(&redis()).with_file_name(name));
-    command.args(["--tls", "-p", &number(port).to_string(), "--cacert", &files.path("ca.crt")]);
+    let mut command = redis_tool(name, number(port));
+    command.args(["--tls", "--cacert", &files.path("ca.crt")]);
     command.args(["--cert", &files.path("client.crt"), "--key", &files.path("client.key")]);
-    let output = command.args(words.split(' ')).output().unwrap();
-    assert!(output.status.success(), "{name} {words}: {output:?}");
-    String::from_utf8_lossy(&output.stdout).trim().into()
+    output_of(command.args(words.split(' '))).trim().into()
 }
 
 #[test]
@@ -59,7 +49,7 @@ fn redis_cli_and_redis_benchmark_work() {
 
 #[test]
 fn replication_works_in_both_directions() {
-    let (files, redis) = (certificates(), redis());
+    let (files, redis) = (certificates(), peer("REDIS_SERVER"));
     let programs = [&*redis, SLOTWISE, &redis];
     let [(top, top_port), (middle, middle_port), (bottom, _bottom_port)] =
         programs.map(|program| start(program, &files, ""));
@@ -81,7 +71,8 @@ fn a_replica_checks_its_primary_and_shows_its_client_certificate() {
     let files = certificates();
     files.self_sign("other", "");
     let [certificate, key, ca] = ["other.crt", "other.key", "ca.crt"].map(|file| files.path(file));
-    let (primary, port) = start(&redis(), &files, &format!("--tls-ca-cert-file {certificate}"));
+    let (primary, port) =
+        start(&peer("REDIS_SERVER"), &files, &format!("--tls-ca-cert-file {certificate}"));
     primary.client().ok("SET k v");
     let flags = format!(
         "--tls-ca-cert-file {certificate} --tls-client-cert-file {certificate} \
@@ -90,7 +81,7 @@ fn a_replica_checks_its_primary_and_shows_its_client_certificate() {
     );
     let (replica, _port) = start(SLOTWISE, &files, &flags);
     let mut client = replica.client();
-    wait_until("it has refused its primary", || replica.log().contains("UnknownIssuer"));
+    replica.wait_for_log("UnknownIssuer");
     assert_eq!(client.call("DBSIZE"), Value::Integer(0));
     client.ok(&format!("CONFIG SET tls-ca-cert-file {ca}"));
     wait_until("it has the data", || client.call("GET k") == Value::bulk("v"));
@@ -98,7 +89,7 @@ fn a_replica_checks_its_primary_and_shows_its_client_certificate() {
 
 #[test]
 fn a_mixed_cluster_runs_over_tls() {
-    let (files, redis) = (certificates(), redis());
+    let (files, redis) = (certificates(), peer("REDIS_SERVER"));
     let flags = "--tls-cluster yes --tls-replication yes";
     let start = |program| with_tls(&files, flags, |flags| Node::start(program, flags));
     let (nodes, ports): (Vec<_>, Vec<_>) =
@@ -111,6 +102,8 @@ fn a_mixed_cluster_runs_over_tls() {
     assert_eq!(tool("redis-cli", &files, &ports[0], "GET c"), moved(number(&ports[1])));
     let listed = tool("redis-cli", &files, &ports[0], "CLUSTER NODES");
     assert!(ports.iter().all(|port| listed.contains(&format!(":{}@", number(port)))), "{listed}");
+    let plain = format!("127.0.0.1:{}@", cluster[1].port());
+    assert!(cluster[0].sees(&cluster[1]).address.starts_with(&plain));
     for key in ["a", "b", "c"] {
         assert_eq!(tool("redis-cli", &files, &ports[0], &format!("-c SET {key} 1")), "OK");
     }
@@ -120,4 +113,12 @@ fn a_mixed_cluster_runs_over_tls() {
     cluster[0].ok(&format!("CLUSTER SETSLOT 3300 MIGRATING {}", cluster[1].id));
     cluster[0].ok(&format!("MIGRATE 127.0.0.1 {} b 0 60000", number(&ports[1])));
     assert_eq!(cluster[1].call("DBSIZE"), Value::Integer(2));
+
+    // A replica dials its primary's TLS port.
+    let (replica, _port) = start(SLOTWISE);
+    replica.meet(&cluster[0]);
+    wait_until("it knows Redis", || replica.sees(&cluster[1]).has("master"));
+    replica.ok(&format!("CLUSTER REPLICATE {}", cluster[1].id));
+    wait_until("it has the keys", || replica.call("DBSIZE") == Value::Integer(2));
+    assert_eq!(replica.call("ROLE").items()[2].integer(), i64::from(number(&ports[1])));
 }

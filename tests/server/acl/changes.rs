@@ -2,7 +2,7 @@
 
 use slotwise_testkit::{SHARD_COUNTS, Value, wait_until};
 
-use super::{code, field, log_in, texts};
+use super::{code, log_in};
 use crate::{crowd, start};
 
 const USERS: [&str; 3] = ["ann", "bob", "cy"];
@@ -123,7 +123,7 @@ fn a_new_user_inherits_no_connection_from_a_deleted_one() {
     admin.pipeline(["MULTI", "ACL DELUSER user200", "ACL SETUSER user200 on +@all ~*", "EXEC"]);
     assert_eq!(deleted.read_to_close(), []);
     kept.ok("SET user201 v");
-    assert_eq!(texts(&admin.call("ACL USERS"))[1..], names);
+    assert_eq!(admin.call("ACL USERS").texts()[1..], names);
 }
 
 #[test]
@@ -140,7 +140,7 @@ fn a_blocked_command_that_is_refused_in_the_end_counts_as_no_call() {
     let server = start(&["--user ann on nopass +blpop ~jobs"]);
     let (mut admin, mut ann) = (server.client(), log_in(&server, "ann"));
     ann.send("BLPOP jobs 0");
-    wait_until("it blocks", || admin.info("blocked_clients").integer() == 1);
+    admin.wait_for_info("blocked_clients", 1);
     admin.pipeline(["ACL SETUSER ann resetkeys", "RPUSH jobs one"]);
     assert_eq!(code(&ann.read()), "NOPERM");
     let counts = admin.info("cmdstat_blpop");
@@ -155,8 +155,8 @@ fn the_log_names_the_client_and_cuts_a_long_key() {
     let script = format!("EVAL \"redis.call('GET', ARGV[1])\" 0 {}", "k".repeat(5000));
     log_in(&server, "ann").pipeline(["CLIENT SETNAME till", &script, "PING"]);
     let log = admin.call("ACL LOG");
-    assert_eq!(field(&log.items()[0], "object").text(), "k".repeat(4096));
-    let client = field(&log.items()[0], "client-info").text();
+    assert_eq!(log.items()[0].field("object").text(), "k".repeat(4096));
+    let client = log.items()[0].field("client-info").text();
     assert!(client.contains(" name=till ") && client.contains(" cmd=eval user=ann "), "{client}");
 }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use slotwise_testkit::{Client, Server};
 
-use super::{code, log_in, texts};
+use super::{code, log_in};
 use crate::home::Home;
 use crate::start;
 
@@ -28,7 +28,7 @@ fn start_as_ops(home: &Home) -> (Server, Client) {
 }
 
 fn listed(client: &mut Client) -> String {
-    texts(&client.call("ACL LIST")).join("\n") + "\n"
+    client.call("ACL LIST").texts().join("\n") + "\n"
 }
 
 #[test]

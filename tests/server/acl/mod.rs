@@ -22,13 +22,3 @@ fn code(reply: &Value) -> &str {
     let Value::Error(message) = reply else { return "" };
     message.split(' ').next().unwrap()
 }
-
-fn texts(reply: &Value) -> Vec<String> {
-    reply.items().iter().map(|item| item.text().to_owned()).collect()
-}
-
-/// The value of a field, in a map that came as an array.
-#[track_caller]
-fn field<'a>(map: &'a Value, name: &str) -> &'a Value {
-    &map.items().chunks(2).find(|pair| pair[0].text() == name).unwrap()[1]
-}

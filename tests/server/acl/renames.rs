@@ -4,7 +4,7 @@ use std::fs;
 
 use slotwise_testkit::Value;
 
-use super::{code, log_in, texts};
+use super::{code, log_in};
 use crate::home::Home;
 use crate::{PROGRAM, start};
 
@@ -24,14 +24,14 @@ fn a_command_answers_only_to_its_new_name() {
         client.pipeline(["SET k v", "FETCH k", "GET k", "FLUSHALL", "\"\"", "CONFIG GET hz"]);
     assert_eq!(replies[1], Value::bulk("v"));
     assert!(replies[2..].iter().all(|reply| reply.error().starts_with("ERR unknown command")));
-    assert_eq!(texts(&client.call(&format!("{} GET hz", HIDDEN.to_uppercase()))), ["hz", "10"]);
+    assert_eq!(client.call(&format!("{} GET hz", HIDDEN.to_uppercase())).texts(), ["hz", "10"]);
 
     let script = |name: &str| format!("EVAL \"return redis.pcall('{name}', KEYS[1])\" 1 k");
     assert_eq!(client.call(&script("fetch")), Value::bulk("v"));
     assert!(client.call(&script("get")).error().contains("Unknown Redis command"));
 
     // COMMAND gives away no new name, and rules use the old ones.
-    let names = texts(&client.call("COMMAND LIST"));
+    let names = client.call("COMMAND LIST").texts();
     assert!(
         names.contains(&"get".into())
             && !names.iter().any(|it| ["flushall", "fetch", HIDDEN].contains(&&**it))

@@ -4,7 +4,7 @@ use std::fs;
 
 use slotwise_testkit::{Server, Value};
 
-use super::{code, log_in, texts};
+use super::{code, log_in};
 use crate::home::Home;
 use crate::{PROGRAM, start};
 
@@ -29,7 +29,7 @@ fn rewritten(main: &str, included: &str, commands: &[&str]) -> (Vec<String>, Vec
     assert!(replies.iter().all(|reply| code(reply).is_empty()), "{replies:?}");
     let (text, restarted) = (fs::read_to_string(&file).unwrap(), start_from(&home));
     let lines = text.lines().filter(|line| line.starts_with("user")).map(str::to_owned);
-    (lines.collect(), texts(&log_in(&restarted, "default").call("ACL LIST")))
+    (lines.collect(), log_in(&restarted, "default").call("ACL LIST").texts())
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use slotwise_testkit::{Client, Value, text_files, words};
 
-use super::{field, log_in, texts};
+use super::log_in;
 use crate::start;
 
 struct Command {
@@ -20,7 +20,7 @@ struct Command {
 
 /// All that can be run: a container counts only if it needs no subcommand.
 fn commands(client: &mut Client) -> Vec<Command> {
-    let names = texts(&client.call("COMMAND LIST"));
+    let names = client.call("COMMAND LIST").texts();
     let describe = |name: String| {
         let info = client.call(&format!("COMMAND INFO {name}"));
         let [_, arity, flags, _, _, _, categories, _, specs, subcommands] = info.items()[0].items()
@@ -28,11 +28,11 @@ fn commands(client: &mut Client) -> Vec<Command> {
             panic!("{name} is described as {info}");
         };
         let fillers = arity.integer().unsigned_abs() as usize - name.split('|').count();
-        let is_key = |spec: &Value| !texts(field(spec, "flags")).contains(&"not_key".into());
+        let is_key = |spec: &Value| !spec.field("flags").texts().contains(&"not_key".into());
         (subcommands.items().is_empty() || fillers == 0).then(|| Command {
             request: name.replace('|', " ") + &" 1".repeat(fillers),
-            needs_auth: !texts(flags).contains(&"no_auth".into()),
-            categories: texts(categories),
+            needs_auth: !flags.texts().contains(&"no_auth".into()),
+            categories: categories.texts(),
             has_keys: specs.items().iter().any(is_key),
             name,
         })
@@ -63,7 +63,7 @@ fn each_category_of_a_command_grants_it_and_takes_it_away() {
     let server = start(&["--enable-debug-command", "yes"]);
     let mut admin = server.client();
     let commands = commands(&mut admin);
-    for category in texts(&admin.call("ACL CAT")) {
+    for category in admin.call("ACL CAT").texts() {
         let rule = format!("@{category}");
         admin.ok(&format!("ACL SETUSER with reset ~* &* +{rule}"));
         admin.ok(&format!("ACL SETUSER without reset on nopass ~* &* +@all -{rule}"));
@@ -98,7 +98,7 @@ fn requests_with_keys(client: &mut Client) -> Vec<(String, Keys)> {
         let found = client.call(&format!("COMMAND GETKEYSANDFLAGS {request}"));
         let mut keys = Keys::new();
         for key in found.as_items().unwrap_or_default() {
-            let has = |flag: &str| texts(&key.items()[1]).contains(&flag.into());
+            let has = |flag: &str| key.items()[1].texts().contains(&flag.into());
             let rights = keys.entry(key.items()[0].as_text().unwrap_or("").into()).or_default();
             *rights = (
                 rights.0 || has("access"),
@@ -151,7 +151,7 @@ fn each_key_of_a_command_is_checked_for_the_rights_that_it_needs() {
             );
         }
         let log = admin.call("ACL LOG 1");
-        let client = field(&log.items()[0], "client-info").text();
+        let client = log.items()[0].field("client-info").text();
         checked.extend(
             client.split(' ').find_map(|word| word.strip_prefix("cmd=")).map(str::to_owned),
         );

@@ -2,9 +2,8 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread;
-use std::time::Instant;
 
-use slotwise_testkit::{PATIENCE, Signal, Value, wait_until};
+use slotwise_testkit::{SetOnDrop, Signal, Value, wait_until};
 
 use super::{QUICK_TO_FAIL, cluster};
 
@@ -42,12 +41,13 @@ fn a_manual_failover_under_load_loses_no_write() {
     let cluster = cluster(1, 1, &[]);
     let (is_over, mut counts) = (AtomicBool::new(false), Vec::new());
     thread::scope(|scope| {
+        let ending = SetOnDrop(&is_over);
         let write = |key: &'static str| {
             let (mut clients, mut at) = ([0, 1].map(|node| cluster[node].client()), 0);
             let is_over = &is_over;
             scope.spawn(move || {
-                let (mut count, started) = (0, Instant::now());
-                while !is_over.load(Relaxed) && started.elapsed() < PATIENCE {
+                let mut count = 0;
+                while !is_over.load(Relaxed) {
                     match clients[at].call(&format!("INCR {key}")) {
                         Value::Error(error) if error.starts_with("MOVED") => at = 1 - at,
                         reply => {
@@ -67,7 +67,7 @@ fn a_manual_failover_under_load_loses_no_write() {
             cluster[old].wait_to_follow(&cluster[new]);
             cluster.settle();
         }
-        is_over.store(true, Relaxed);
+        drop(ending);
         counts.extend(writers.map(|writer| writer.join().unwrap()));
     });
     assert_eq!(cluster[1].call("GET a").text(), counts[0].to_string());

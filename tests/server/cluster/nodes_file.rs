@@ -1,20 +1,15 @@
 //! nodes.conf, and the reasons for which a node does not start.
 
 use std::fs;
-use std::process::Command;
 
-use slotwise_testkit::{Port, Server, wait_until};
+use slotwise_testkit::{Port, wait_until};
 
 use super::{cluster, node};
-use crate::PROGRAM;
 use crate::home::Home;
 
 /// The last line from a node that must refuse to start.
 fn refusal(flags: &[&str]) -> String {
-    let mut command = Command::new(PROGRAM);
-    let mut server = Server::spawn(command.args(["--cluster-enabled", "yes"]).args(flags)).unwrap();
-    assert_eq!(server.wait_for_exit().code(), Some(1));
-    server.log().lines().last().unwrap().to_owned()
+    crate::refusal(&[&["--cluster-enabled", "yes"], flags].concat())
 }
 
 #[test]

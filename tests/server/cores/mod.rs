@@ -7,11 +7,9 @@ use std::process::Command;
 use slotwise_testkit::{Client, Contents, PortRow, Server, Value, wait_until};
 
 use crate::home::Home;
-use crate::{PROGRAM, for_numbers};
+use crate::{PROGRAM, SPREAD, for_numbers};
 
 const CORES: usize = 4;
-/// A key of each core.
-const KEYS: [&str; CORES] = ["b", "c", "d", "a"];
 
 struct Host {
     server: Server,
@@ -27,7 +25,7 @@ impl Host {
         let mut command = Command::new(PROGRAM);
         command.args(["--cluster-enabled", "cores", "--shards", "4"]).args(flags);
         let server = Server::spawn_at(&mut command, ports.first()).unwrap().ready().unwrap();
-        wait_until("it has loaded", || server.client().info("loading").integer() == 0);
+        server.client().wait_for_info("loading", 0);
         Self { server, ports }
     }
 
@@ -103,12 +101,12 @@ fn ports_that_cannot_be_had_stop_the_start() {
 #[test]
 fn a_core_serves_its_own_keys_with_no_hop_and_the_main_port_serves_all() {
     let host = Host::start(&[]);
-    for (core, key) in KEYS.into_iter().enumerate() {
+    for (core, key) in SPREAD.into_iter().enumerate() {
         let mut client = host.core(core);
         client.ok(&format!("MSET {key} 1 {{{key}}}too 2"));
         assert_eq!(client.call("DBSIZE").integer(), 2);
         let other = (core + 1) % CORES;
-        let moved = client.call(&format!("GET {}", KEYS[other]));
+        let moved = client.call(&format!("GET {}", SPREAD[other]));
         assert!(
             moved.error().starts_with("MOVED ")
                 && moved.error().ends_with(&host.address(other).to_string())

@@ -54,7 +54,7 @@ fn key_sizes_follow_members_that_expire() {
     let server = start(&[]);
     let mut client = server.client();
     client.pipeline(["HSET h a 1 b 2 c 3 d 4", "HPEXPIRE h 1 FIELDS 3 a b c"]);
-    wait_until("they are reclaimed", || client.info("db0_distrib_hashes_items").text() == "1=1");
+    client.wait_for_info("db0_distrib_hashes_items", "1=1");
     assert_eq!(client.info("expired_subkeys_active").text(), "3");
 }
 

@@ -43,7 +43,7 @@ fn a_blocked_command_is_counted_and_logged_once_its_wait_is_over() {
         log.items().iter().any(|entry| entry.items()[3].items()[0].text() == "BLPOP")
     };
     waiter.send("BLPOP list 0");
-    wait_until("it waits", || client.info("blocked_clients").text() == "1");
+    client.wait_for_info("blocked_clients", 1);
     assert!(!is_logged(&mut client) && histogram(&mut client, "blpop").is_none());
     client.call("RPUSH list a");
     waiter.read();

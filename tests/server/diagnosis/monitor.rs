@@ -126,7 +126,7 @@ fn a_monitor_that_does_not_read_is_closed_at_its_output_limit() {
         client.ok(&set);
         client.info("client_output_buffer_limit_disconnections").text() == "1"
     });
-    wait_until("it is gone", || client.info("connected_clients").text() == "1");
+    client.wait_for_info("connected_clients", 1);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use slotwise_testkit::{Signal, wait_until};
+use slotwise_testkit::Signal;
 
 use super::Watched;
 use crate::home::Home;
@@ -30,7 +30,7 @@ fn a_busy_script_leaves_it_alive_and_can_still_be_killed() {
         thread::scope(|scope| {
             // It asks before the script is busy, and so waits for the script's shards.
             scope.spawn(|| watched.get("/metrics"));
-            wait_until("it is busy", || watched.server.log().contains("busy"));
+            watched.server.wait_for_log("busy");
             watched.expect("/readyz", 503, "busy running a script");
             watched.expect("/metrics", 200, "\nredis_up 0\n");
             watched.expect("/healthz", 200, "ok");

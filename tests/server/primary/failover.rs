@@ -3,7 +3,7 @@
 use slotwise_testkit::{Client, Server, Signal, Value, wait_until};
 
 use super::follower::Follower;
-use super::{await_field, start};
+use super::start;
 
 /// A primary and its replica, each with a client.
 fn pair() -> [(Server, Client); 2] {
@@ -29,7 +29,7 @@ fn the_two_change_places_with_no_full_sync_and_a_held_write_is_refused() {
     );
     replica.signal(Signal::CONT);
     assert!(writer.read().error().starts_with("READONLY"));
-    await_field(&mut old, "master_failover_state", "no-failover");
+    old.wait_for_info("master_failover_state", "no-failover");
     assert_eq!([old.info("role").text(), new.info("role").text()], ["slave", "master"]);
     assert_eq!(
         new.pipeline(["INCR a", "WAIT 1 0"]).iter().map(Value::integer).collect::<Vec<_>>(),
@@ -64,7 +64,7 @@ fn a_timeout_or_abort_leaves_the_primary_as_it_was() {
     old.ok("SET a 3");
 
     old.ok(&format!("FAILOVER TO 127.0.0.1 {} FORCE TIMEOUT 1", replica.address().port()));
-    await_field(&mut old, "master_failover_state", "failover-in-progress");
+    old.wait_for_info("master_failover_state", "failover-in-progress");
     old.ok("FAILOVER ABORT");
     old.ok("SET a 4");
     assert_eq!(old.info("role").text(), "master");
@@ -87,7 +87,7 @@ fn a_target_that_refuses_gives_the_role_back() {
     old.ok("FAILOVER");
     while follower.commands(1) != ["SET a 1"] {}
     follower.answer_next_request();
-    await_field(&mut old, "master_failover_state", "no-failover");
+    old.wait_for_info("master_failover_state", "no-failover");
     assert!(primary.log().contains("refused to take over"));
     assert_eq!(old.call("INCR a").integer(), 2);
 }

@@ -3,7 +3,7 @@
 use slotwise_testkit::{Client, Contents, Value};
 
 use super::follower::{Follower, load};
-use super::{await_field, overfill_sockets, start};
+use super::{overfill_sockets, start};
 use crate::for_numbers;
 
 fn write_megabytes(client: &mut Client, count: usize) {
@@ -21,7 +21,7 @@ fn a_stalled_replica_is_dropped_at_its_limit() {
         client.ok(&format!("CONFIG SET client-output-buffer-limit '{limit}'"));
         let mut stalled = Follower::synced(&server);
         write_megabytes(&mut client, 40);
-        await_field(&mut client, "connected_slaves", "0");
+        client.wait_for_info("connected_slaves", 0);
         stalled.read_to_close();
         assert_eq!(client.info("client_output_buffer_limit_disconnections").integer(), 1);
         assert!(client.info("mem_total_replication_buffers").integer() < 2 << 20);
@@ -62,7 +62,7 @@ fn old_values_count_towards_the_limit_of_a_stalled_snapshot() {
     let mut follower = Follower::connect(&server, "capa eof");
     follower.begin_full_sync();
     for_numbers(&mut client, 0..400, |number| format!("SET big:{number} small"));
-    await_field(&mut client, "connected_slaves", "0");
+    client.wait_for_info("connected_slaves", 0);
     follower.read_to_close();
     assert_eq!(client.call("BGSAVE").text(), "Background saving started");
 }

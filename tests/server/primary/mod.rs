@@ -8,7 +8,7 @@ mod stream;
 mod syncs;
 mod waits;
 
-use slotwise_testkit::{Client, Server, wait_until};
+use slotwise_testkit::{Client, Server};
 
 use crate::for_numbers;
 
@@ -18,11 +18,6 @@ fn start(flags: &[&str]) -> (Server, Client) {
     let server = crate::start(&[&usual, flags].concat());
     let client = server.client();
     (server, client)
-}
-
-#[track_caller]
-fn await_field(client: &mut Client, field: &str, value: &str) {
-    wait_until(&format!("{field} is {value}"), || client.info(field).text() == value);
 }
 
 /// Writes more than the sockets of a replica that does not read can hold.

@@ -3,7 +3,7 @@
 use slotwise_testkit::{Client, Server, Signal, Value, wait_until};
 
 use super::follower::Follower;
-use super::{await_field, start};
+use super::start;
 use crate::home::Home;
 
 const FAILED: &str = "ERR Errors trying to SHUTDOWN. Check logs.";
@@ -36,7 +36,7 @@ fn it_holds_writes_until_the_replica_has_caught_up_which_then_resumes_after_the_
     await_waiting(&mut client);
     let mut writer = server.client();
     writer.send("SET late 1");
-    await_field(&mut client, "blocked_clients", "1");
+    client.wait_for_info("blocked_clients", 1);
     assert_eq!(client.call("GET a"), Value::bulk("1"));
     catch_up(&mut follower);
     assert!(server.wait_for_exit().success());

@@ -37,7 +37,7 @@ fn it_has_effects_and_messages_in_order() {
 #[test]
 fn the_aof_and_the_replicas_each_get_what_is_meant_for_them() {
     let (server, mut client) = start(&["--appendonly", "yes"]);
-    wait_until("it has loaded", || client.info("loading").integer() == 0);
+    client.wait_for_info("loading", 0);
     let mut follower = Follower::synced(&server);
     let script = "for _, to in ipairs({'AOF', 'REPLICA', 'NONE', 'ALL'}) do \
         redis.set_repl(redis['REPL_' .. to]); redis.call('SET', 'for', to) end";
@@ -93,7 +93,7 @@ fn a_replica_shows_in_info_role_and_client_list() {
     assert_eq!(client.call("ROLE").items()[2].items()[0].items(), expected.map(Value::bulk));
     let listed = client.call("CLIENT LIST TYPE replica");
     assert!(listed.text().lines().count() == 1 && listed.text().contains(" flags=S "));
-    wait_until("it is no client", || client.info("connected_clients").integer() == 1);
+    client.wait_for_info("connected_clients", 1);
     assert!(client.call("REPLCONF ip-address a,port=9").error().contains("neither a host name"));
 }
 

@@ -5,7 +5,7 @@ use std::fs;
 use slotwise_testkit::{Contents, SHARD_COUNTS, Value, wait_until};
 
 use super::follower::{Follower, load};
-use super::{await_field, start};
+use super::start;
 use crate::home::Home;
 use crate::{crowd, for_numbers};
 
@@ -140,7 +140,7 @@ fn the_backlog_goes_when_no_replica_has_needed_it_for_long() {
     let (server, mut client) = start(&["--repl-backlog-ttl", "1"]);
     let mut follower = Follower::synced(&server);
     client.call("CLIENT KILL TYPE replica");
-    await_field(&mut client, "repl_backlog_active", "0");
+    client.wait_for_info("repl_backlog_active", 0);
     assert_eq!(client.info("mem_total_replication_buffers").integer(), 0);
     client.ok("SET unrecorded 1");
     assert!(follower.resume(&server).starts_with("+FULLRESYNC"));
@@ -162,7 +162,7 @@ fn a_snapshot_that_is_saved_under_load_names_its_own_offset() {
             };
             for_numbers(client, 0..2000, line);
         });
-        await_field(&mut client, "rdb_bgsave_in_progress", "0");
+        client.wait_for_info("rdb_bgsave_in_progress", 0);
         let (_restarted, mut copy) = home.start(&[]);
         let offset = copy.info("second_repl_offset").integer() as usize - 1;
         assert_eq!(copy.info("master_replid2").text(), follower.id);

@@ -3,7 +3,7 @@
 use slotwise_testkit::{Client, SHARD_COUNTS, Signal, Value, wait_until};
 
 use super::follower::Follower;
-use super::{await_field, start};
+use super::start;
 
 fn counts(client: &mut Client, line: &str) -> Vec<i64> {
     client.call(line).items().iter().map(Value::integer).collect()
@@ -37,7 +37,7 @@ fn wait_asks_for_an_acknowledgement_which_a_pause_does_not_hold_up() {
     client.ok("SET a 1");
     client.send("WAIT 1 0");
     let mut other = server.client();
-    await_field(&mut other, "blocked_clients", "1");
+    other.wait_for_info("blocked_clients", 1);
     other.ok("CLIENT PAUSE 3600000 ALL");
     follower.answer_next_request();
     assert_eq!(client.read().integer(), 1);
@@ -67,7 +67,7 @@ fn a_pop_that_another_client_serves_counts_as_a_write() {
     let (server, mut client) = start(&[]);
     let (mut follower, mut other) = (Follower::synced(&server), server.client());
     client.send("BLPOP jobs 0");
-    await_field(&mut other, "blocked_clients", "1");
+    other.wait_for_info("blocked_clients", 1);
     other.call("RPUSH jobs a");
     client.read();
     assert_eq!(client.call("WAIT 1 20").integer(), 0);
@@ -91,7 +91,7 @@ fn a_replica_that_comes_later_counts_once_it_has_loaded() {
 #[test]
 fn waitaof_counts_the_replicas_that_have_synced() {
     let (server, mut client) = start(&["--appendonly", "yes"]);
-    await_field(&mut client, "loading", "0");
+    client.wait_for_info("loading", 0);
     let mut follower = Follower::synced(&server);
     client.ok("SET a 1");
     follower.commands(2);
@@ -118,7 +118,7 @@ fn writes_are_refused_while_too_few_replicas_are_healthy() {
     wait_until("it is healthy", || client.call("SET a 1") == Value::ok());
 
     client.ok("CONFIG SET min-replicas-max-lag 1");
-    await_field(&mut client, "min_slaves_good_slaves", "0");
+    client.wait_for_info("min_slaves_good_slaves", 0);
     wait_until("it lags", || client.call("SET a 1") != Value::ok());
     wait_until("it is healthy again", || {
         follower.acknowledge();

@@ -111,7 +111,7 @@ fn listeners_watchers_and_blocked_readers_hear_of_the_stream() {
     cache.pipeline(["HELLO 3", "CLIENT TRACKING ON", "GET a"]);
     client.pipeline(["WATCH a", "MULTI", "GET a"]);
     reader.send("XREAD BLOCK 0 STREAMS log $");
-    wait_until("it blocks", || replica.client().info("blocked_clients").integer() == 1);
+    replica.client().wait_for_info("blocked_clients", 1);
 
     puppet.apply(["PUBLISH news hello", "SET a 1"]);
     puppet.apply(["MULTI", "XADD log 1-1 f 1", "XADD log 2-2 f 2", "EXEC"]);

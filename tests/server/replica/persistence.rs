@@ -37,7 +37,7 @@ fn a_kill_during_a_full_sync_leaves_the_old_aof_whole() {
     puppet.greet();
     puppet.begin_sync(Some(snapshot.len()));
     puppet.link().write(&snapshot[..snapshot.len() - 5]);
-    wait_until("it loads", || client.info("loading").integer() == 1);
+    client.wait_for_info("loading", 1);
     drop(replica);
     assert_eq!(home.start(&AOF).1.call("KEYS *").items(), [Value::bulk("older")]);
 }
@@ -93,7 +93,7 @@ fn the_stream_waits_while_the_aof_cannot_be_written() {
     wait_until("it has a base", || puppet.hear().contains("FACK"));
     replica.limit_file_size(Some(1 << 14));
     puppet.stream([format!("SET long {}", "x".repeat(1 << 15))]);
-    wait_until("the write fails", || client.info("aof_last_write_status").text() == "err");
+    client.wait_for_info("aof_last_write_status", "err");
     puppet.stream(["SET later 1"]);
     let read = puppet.offset.to_string();
     wait_until("it has read on", || client.replication("slave_read_repl_offset") == read);

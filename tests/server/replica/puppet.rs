@@ -3,7 +3,7 @@
 use std::fs;
 use std::net::TcpListener;
 
-use slotwise_testkit::{Client, PATIENCE, Server, Value, encode, poll, wait_until, words};
+use slotwise_testkit::{Client, PATIENCE, Server, encode_lines, poll, wait_until};
 
 use crate::start;
 
@@ -54,7 +54,7 @@ impl Puppet {
     pub fn hear(&mut self) -> String {
         let link = self.link();
         link.skip_blank_lines();
-        link.read().items().iter().map(Value::text).collect::<Vec<_>>().join(" ")
+        link.read().texts().join(" ")
     }
 
     /// Takes the replica's next connection as far as its PSYNC, and gives that.
@@ -86,8 +86,7 @@ impl Puppet {
 
     /// Sends commands, written as for redis-cli.
     pub fn stream(&mut self, lines: impl IntoIterator<Item: AsRef<str>>) {
-        let encode = |line: &str| encode(&words::split(line).unwrap());
-        let bytes: Vec<u8> = lines.into_iter().flat_map(|line| encode(line.as_ref())).collect();
+        let bytes = encode_lines(lines);
         self.offset += bytes.len();
         self.link().write(bytes);
     }

@@ -160,7 +160,7 @@ fn it_outlives_its_client_and_sits_out_a_pause() {
     assert_eq!(ask(&mut other, &format!("CLIENT KILL ID {id}")), "1");
     other.ok("CLIENT PAUSE 600000 WRITE");
     target.say("+OK\r\n");
-    wait_until("the answer is in", || other.info("migrate_cached_sockets").integer() == 1);
+    other.wait_for_info("migrate_cached_sockets", 1);
     assert_eq!(ask(&mut other, "GET a"), "1");
     other.ok("CLIENT UNPAUSE");
     wait_until("the key is gone", || other.call("GET a").is_nil());

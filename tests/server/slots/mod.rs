@@ -6,7 +6,7 @@ use slotwise_testkit::cluster::dialogue::{brief, play};
 use slotwise_testkit::cluster::{Cluster, Node};
 use slotwise_testkit::{SHARD_COUNTS, wait_until};
 
-const PROGRAM: &str = env!("CARGO_BIN_EXE_slotwise");
+use crate::PROGRAM;
 
 /// A cluster of one node.
 fn whole(flags: &[&str]) -> Node {

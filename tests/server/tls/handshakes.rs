@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustls::version::{TLS12, TLS13};
 use rustls::{CipherSuite, ClientConfig, HandshakeKind};
 use slotwise_testkit::certificates::RSA;
-use slotwise_testkit::{PATIENCE, Value, wait_until};
+use slotwise_testkit::{PATIENCE, Value};
 
 use super::{Site, Tls, config, config_for};
 use crate::assert_serves;
@@ -64,7 +64,7 @@ fn stalled_handshakes_give_way_to_new_ones() {
 fn a_stalled_handshake_times_out() {
     let site = Site::start(&["--timeout", "1", "--loglevel", "verbose"]);
     assert_closed(connect_and_send(&site, &hello(&site)));
-    wait_until("it is logged", || site.server.log().contains("its TLS handshake: timed out"));
+    site.server.wait_for_log("its TLS handshake: timed out");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::net::{TcpListener, TcpStream};
 
 use slotwise_testkit::certificates::{Certificates, P256, RSA};
-use slotwise_testkit::{Port, Server, Value, wait_until};
+use slotwise_testkit::{Port, Server, Value};
 
 use super::{Site, Tls, chain, command, config};
 use crate::{assert_serves, start};
@@ -29,7 +29,7 @@ fn tls_may_be_the_only_port() {
     let (files, port) = (Certificates::usual(), Port::reserve().unwrap());
     let mut server = Server::spawn(&mut command(&files, &port, &["--port", "0"])).unwrap();
     let ready = format!("Ready to accept connections on {} (TLS)", port.address());
-    wait_until("it is ready", || server.log().contains(&ready));
+    server.wait_for_log(&ready);
     let mut client = Tls::connect(port.address(), &config(&files, Some("client"))).into_client();
     assert!(client.call("CLIENT INFO").text().contains(&format!("laddr={}", port.address())));
     client.send("SHUTDOWN");

@@ -91,7 +91,7 @@ fn a_client_that_does_not_read_holds_no_encrypted_copy_of_its_replies() {
     let grown = site.server.memory("VmRSS").saturating_sub(before);
     assert!(grown < 32 << 20, "it grew by {grown} bytes for a reply of 128 MB");
     drop(slow);
-    wait_until("it has gone", || other.info("connected_clients") == Value::bulk("1"));
+    other.wait_for_info("connected_clients", 1);
 }
 
 #[test]

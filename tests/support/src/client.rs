@@ -2,6 +2,7 @@
 //!
 //! The short methods panic on a broken connection, as a test wants; the `try_` ones return it.
 
+use std::fmt::Display;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -12,7 +13,7 @@ use std::time::Duration;
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::net::{Shutdown, shutdown};
 
-use crate::{PATIENCE, Result, Value, words};
+use crate::{PATIENCE, Result, Value, wait_until, words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Protocol {
@@ -182,12 +183,24 @@ impl Client {
             info.text().lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'));
         Value::bulk(found.unwrap_or_else(|| panic!("INFO has no {field}")))
     }
+
+    #[track_caller]
+    pub fn wait_for_info(&mut self, field: &str, value: impl Display) {
+        let value = value.to_string();
+        wait_until(&format!("{field} is {value}"), || self.info(field).text() == value);
+    }
 }
 
 impl AsFd for Client {
     fn as_fd(&self) -> BorrowedFd<'_> {
         self.socket.get_ref().as_fd()
     }
+}
+
+/// Commands that are written as for redis-cli, as a client sends them.
+#[track_caller]
+pub fn encode_lines(lines: impl IntoIterator<Item: AsRef<str>>) -> Vec<u8> {
+    lines.into_iter().flat_map(|line| encode_line(line.as_ref())).collect()
 }
 
 #[track_caller]

@@ -91,7 +91,7 @@ impl Node {
         self.program = program.as_ref().into();
         let flags: Vec<&str> = self.flags.iter().map(String::as_str).collect();
         self.server = Server::start(&self.program, &flags).unwrap();
-        wait_until("it has loaded", || self.client().info("loading").integer() == 0);
+        self.client().wait_for_info("loading", 0);
     }
 
     #[track_caller]

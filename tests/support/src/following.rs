@@ -36,9 +36,4 @@ impl Server {
         let goal = offset(&mut primary).unwrap();
         wait_until("it has caught up", || offset(&mut own).unwrap() >= goal);
     }
-
-    #[track_caller]
-    pub fn wait_for_log(&self, text: &str) {
-        wait_until(&format!("the log has {text:?}"), || self.log().contains(text));
-    }
 }

@@ -16,10 +16,11 @@ pub mod words;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
-pub use client::{Client, Protocol, encode};
+pub use client::{Client, Protocol, encode, encode_lines};
 pub use contents::Contents;
 pub use mask::Mask;
 pub use server::{Port, PortRow, Server, Signal};
@@ -52,6 +53,16 @@ pub fn poll<T>(patience: Duration, mut probe: impl FnMut() -> Option<T>) -> Opti
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     let held = poll(PATIENCE, || condition().then_some(()));
     assert!(held.is_some(), "gave up waiting until {what}");
+}
+
+/// Sets a flag when it is dropped. So threads that run until then stop even if the test fails,
+/// which would otherwise wait for them for ever.
+pub struct SetOnDrop<'a>(pub &'a AtomicBool);
+
+impl Drop for SetOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.store(true, Ordering::SeqCst);
+    }
 }
 
 /// `path` itself if it is a file, else every `.txt` file below it, in order of name.

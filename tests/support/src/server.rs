@@ -14,7 +14,7 @@ pub use rustix::process::Signal;
 use rustix::process::{Pid, Resource, Rlimit, kill_process, prlimit};
 use tempfile::TempDir;
 
-use crate::{Client, PATIENCE, Result, poll};
+use crate::{Client, PATIENCE, Result, poll, wait_until};
 
 const LOG_FILE: &str = "output.log";
 
@@ -139,9 +139,22 @@ impl Server {
         Client::connect(self.address()).expect("the server accepts a connection")
     }
 
+    /// A client, once the server has loaded its data.
+    #[track_caller]
+    pub fn loaded_client(&self) -> Client {
+        let mut client = self.client();
+        client.wait_for_info("loading", 0);
+        client
+    }
+
     /// All that the server has written to standard output and standard error.
     pub fn log(&self) -> String {
         fs::read_to_string(self.dir().join(LOG_FILE)).unwrap_or_else(|error| error.to_string())
+    }
+
+    #[track_caller]
+    pub fn wait_for_log(&self, text: &str) {
+        wait_until(&format!("the log has {text:?}"), || self.log().contains(text));
     }
 
     #[track_caller]

@@ -124,6 +124,24 @@ impl Value {
         self.expect(self.as_text(), "text")
     }
 
+    /// The contents of what must be an aggregate of strings.
+    #[track_caller]
+    pub fn texts(&self) -> Vec<String> {
+        self.items().iter().map(|item| item.text().to_owned()).collect()
+    }
+
+    /// The value under `name`, in what must be a map or an array of names and values.
+    #[track_caller]
+    pub fn get(&self, name: &str) -> Option<&Value> {
+        self.items().chunks(2).find(|pair| pair[0].text() == name).map(|pair| &pair[1])
+    }
+
+    /// Likewise, for a name that must be there.
+    #[track_caller]
+    pub fn field(&self, name: &str) -> &Value {
+        self.expect(self.get(name), name)
+    }
+
     /// The value of what must be an integer, or a string that spells one.
     #[track_caller]
     pub fn integer(&self) -> i64 {
