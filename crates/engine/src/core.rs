@@ -189,8 +189,8 @@ impl Core {
     #[inline]
     pub(crate) fn refresh_policy(&mut self) {
         if self.epoch != self.shared.epoch() {
-            (self.policy, self.epoch) = self.shared.policy();
             self.recheck_paused_clients();
+            (self.policy, self.epoch) = self.shared.policy();
             self.scripts.tidy();
             self.stirred();
         }

@@ -4,6 +4,7 @@
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use slotwise_commands::{Error, Flags, Result};
+use slotwise_resp::ArgRange;
 
 use crate::Core;
 use crate::order::Lane;
@@ -134,15 +135,14 @@ impl Core {
 impl Planner<'_> {
     /// Refuses the command if a restriction says so. Gives `false` if its client was parked.
     #[cold]
-    pub fn passes_restrictions(&mut self, entry: &Entry) -> Result<bool> {
-        let flags = self.unit_flags(entry);
+    pub fn passes_restrictions(&mut self, entry: &Entry, request: ArgRange) -> Result<bool> {
+        let (flags, common_flags) = self.unit_of(entry, request).flags();
         // PING fails too, so that health checks notice.
         if (flags.contains(Flags::WRITE) || entry.name == "ping")
             && let Some(error) = self.core.disk_error()
         {
             return Err(Error::text(error));
         }
-        let common_flags = self.common_flags(entry);
         if let Some(error) = self.core.replicas_error().filter(|_| flags.contains(Flags::WRITE)) {
             return Err(Error::new(error));
         }

@@ -1,7 +1,6 @@
 //! `cluster-enabled cores`: each core has a port of its own, and there acts as a node that owns
 //! its slice of the slots. The main port still serves every key. There is no bus and no state.
 
-use std::iter::once;
 use std::net::SocketAddr;
 
 use slotwise_cluster::{Address, Node, NodeFlags, NodeId, Topology, Viewer};
@@ -13,8 +12,7 @@ use slotwise_store::{ShardId, Slot};
 use super::options;
 use crate::plan::{Planned, Planner};
 use crate::registry::Entry;
-use crate::slots::{Placement, Refusal, Unit};
-use crate::transaction::is_exec;
+use crate::slots::{Placement, Refusal};
 use crate::{Core, Peer};
 
 pub(super) const ALONE: Error = Error::new(
@@ -78,55 +76,74 @@ fn main_port(settings: &Settings) -> u16 {
     if settings.port == 0 { settings.tls_port } else { settings.port }
 }
 
-impl Core {
-    /// The core `id` as a client at `peer` can reach it, without its slots.
-    fn core_node(&self, id: ShardId, peer: &Peer) -> Node {
-        let (shared, settings) = (&self.shared, &self.policy.settings);
-        let ports = CorePorts::of(settings, shared.map.shard_count()).expect("it has started");
-        let [port, tls_port] = [false, true].map(|tls| ports.all(tls).nth(id.index()).unwrap_or(0));
-        let mut node = self.node_at(Address { port, tls_port, ..Address::default() }, peer);
-        node.epoch = id.index() as u64 + 1;
-        node
+/// How one client can reach this host's ports.
+struct Directions<'a> {
+    settings: &'a Settings,
+    host_name: &'a str,
+    ports: CorePorts,
+    /// The main port as it is announced, with no id yet.
+    main: Node,
+}
+
+impl Directions<'_> {
+    /// A core's real ports, without TLS and with it.
+    fn ports_of(&self, core: ShardId) -> [u16; 2] {
+        [false, true].map(|over_tls| self.ports.all(over_tls).nth(core.index()).unwrap_or(0))
     }
 
-    /// A node with these real ports. Its id comes from the host's name and its port, so it lasts.
-    fn node_at(&self, real: Address, peer: &Peer) -> Node {
-        let (settings, host) = (&self.policy.settings, &self.shared.system.identity().host_name);
-        let own_port = if real.port == 0 { real.tls_port } else { real.port };
-        let id = sha1_smol::Sha1::from(format!("{host}:{own_port}")).digest().to_string();
-        let told = options::of(settings, 0);
-        // Where the main port is mapped to another, those of the cores move by as much.
-        let mapped = |port: u16, main: u16, announced: u16| match port {
+    /// Where the main port is mapped to another, those of the cores move by as much.
+    fn announced(&self, real: [u16; 2], over_tls: bool) -> u16 {
+        let main = if over_tls { self.settings.tls_port } else { self.settings.port };
+        match real[usize::from(over_tls)] {
             0 => 0,
-            _ => port.wrapping_add(announced.wrapping_sub(main)),
-        };
-        let address = Address {
-            ip: Some(told.address.ip)
-                .filter(|ip| !ip.is_empty())
-                .unwrap_or_else(|| ip_for(peer, settings)),
-            port: mapped(real.port, settings.port, told.address.port),
-            tls_port: mapped(real.tls_port, settings.tls_port, told.address.tls_port),
-            bus_port: 0,
-        };
-        let id = NodeId::parse(id.as_bytes()).expect("it is hexadecimal");
-        let mut node = Node::primary(id, address, Default::default());
-        node.hostname = told.hostname;
+            port => port.wrapping_add(self.main.address.client_port(over_tls).wrapping_sub(main)),
+        }
+    }
+
+    /// The node at these real ports. Its id comes from the host's name and its port, so it lasts.
+    fn node_at(&self, real: [u16; 2]) -> Node {
+        let own_port = if real[0] == 0 { real[1] } else { real[0] };
+        let id = sha1_smol::Sha1::from(format!("{}:{own_port}", self.host_name)).digest();
+        let mut node = self.main.clone();
+        node.id = NodeId::parse(id.to_string().as_bytes()).expect("it is hexadecimal");
+        node.shard = node.id;
+        node.address.port = self.announced(real, false);
+        node.address.tls_port = self.announced(real, true);
         node
+    }
+}
+
+impl Core {
+    fn directions_for(&self, peer: &Peer) -> Directions<'_> {
+        let settings = &*self.policy.settings;
+        let told = options::of(settings, 0);
+        let ip = if told.address.ip.is_empty() { ip_for(peer, settings) } else { told.address.ip };
+        let no_id = NodeId::parse(&[b'0'; NodeId::LEN]).expect("it is hexadecimal");
+        let address = Address { ip, bus_port: 0, ..told.address };
+        let mut main = Node::primary(no_id, address, Default::default());
+        main.hostname = told.hostname;
+        let ports = CorePorts::of(settings, self.shared.map.shard_count()).expect("it has started");
+        Directions { settings, host_name: &self.shared.system.identity().host_name, ports, main }
     }
 
     /// The cluster as this client sees it. Clients look for the node that answers them, so the main
     /// port is listed to its own clients, but as no primary: nothing is sent there or counted twice.
     pub(super) fn cluster_of_cores(&self, peer: &Peer) -> (Topology, Viewer) {
         let (map, settings) = (self.shared.map, &self.policy.settings);
-        let mut nodes: Vec<Node> = map.shards().map(|id| self.core_node(id, peer)).collect();
+        let directions = self.directions_for(peer);
+        let node = |core: ShardId| {
+            let mut node = directions.node_at(directions.ports_of(core));
+            node.epoch = core.index() as u64 + 1;
+            node
+        };
+        let mut nodes: Vec<Node> = map.shards().map(node).collect();
         for slot in Slot::all() {
             nodes[map.owner(slot).index()].slots.insert(slot.index() as u16);
         }
         let mut topology = Topology::new(match peer.core {
             Some(core) => nodes[core.index()].clone(),
             None => {
-                let (port, tls_port) = (settings.port, settings.tls_port);
-                let mut main = self.node_at(Address { port, tls_port, ..Address::default() }, peer);
+                let mut main = directions.node_at([settings.port, settings.tls_port]);
                 main.flags = NodeFlags::NO_ADDRESS;
                 main
             }
@@ -138,9 +155,10 @@ impl Core {
 
     #[cold]
     fn moved_to_core(&self, slot: Slot, peer: &Peer) -> Error {
-        let node = self.core_node(self.shared.map.owner(slot), peer);
+        let directions = self.directions_for(peer);
         let Viewer { endpoint, has_tls } = viewer(peer, &self.policy.settings);
-        let (host, port) = (node.endpoint(endpoint), node.address.client_port(has_tls));
+        let port = directions.announced(directions.ports_of(self.shared.map.owner(slot)), has_tls);
+        let host = directions.main.endpoint(endpoint);
         Error::text(format_args!("MOVED {} {host}:{port}", slot.index()))
     }
 }
@@ -167,17 +185,10 @@ impl Planner<'_> {
         entry: &'static Entry,
         request: ArgRange,
     ) -> Result<(), Planned> {
-        let (core, argv) = (&*self.core, self.round.batch.arguments.argv(request));
-        let client = &core[self.connection];
-        let found = match client.session.transaction.as_ref().filter(|_| is_exec(entry)) {
-            Some(queued) => {
-                queued.iter().map(|(entry, argv)| -> (&Entry, _) { (entry, argv) }).slot()
-            }
-            None => once((entry, argv)).slot(),
-        };
-        let error = match found {
+        let core = &*self.core;
+        let error = match self.unit_of(entry, request).slot() {
             Ok(Some(slot)) if core.shared.map.owner(slot) != core.id => {
-                core.moved_to_core(slot, &client.card.peer)
+                core.moved_to_core(slot, &core[self.connection].card.peer)
             }
             Ok(slot) => {
                 self.round.placement = slot.map(Placement::settled);

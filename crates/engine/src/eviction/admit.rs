@@ -2,7 +2,7 @@
 
 use slotwise_commands::{Category, Error, Flags};
 use slotwise_config::EvictionPolicy;
-use slotwise_resp::{ArgRange, Argv};
+use slotwise_resp::ArgRange;
 
 use crate::Core;
 use crate::plan::{MAX_RUN, Planned, Planner};
@@ -44,9 +44,7 @@ impl Planner<'_> {
         match room {
             Room::Enough => None,
             Room::Unsure => Some(Planned::NotYet),
-            Room::Coming if !self.adds_data(entry, request.clone(), |entry, _| may_grow(entry)) => {
-                None
-            }
+            Room::Coming if !self.unit_of(entry, request.clone()).any(|it, _| may_grow(it)) => None,
             Room::Coming => {
                 // It counts as queued, so that its input is not read without end meanwhile.
                 self.core[self.connection].plannable = true;
@@ -54,25 +52,12 @@ impl Planner<'_> {
                 Some(Planned::NotYet)
             }
             Room::None => {
-                let is_denied = self.adds_data(entry, request, |entry, argv| {
+                let is_denied = self.unit_of(entry, request).any(|entry, argv| {
                     entry.flags.contains(Flags::DENYOOM)
                         || self.core.scripts.denies_oom(entry, argv)
                 });
                 is_denied.then(|| self.refuse(Some(entry), Error::new(OUT_OF_MEMORY)))
             }
-        }
-    }
-
-    /// Whether the request passes `test`, or if it is EXEC, one of the queued commands.
-    fn adds_data(
-        &self,
-        entry: &Entry,
-        request: ArgRange,
-        test: impl Fn(&Entry, Argv<'_>) -> bool,
-    ) -> bool {
-        match &self.core[self.connection].session.transaction {
-            Some(queued) if is_exec(entry) => queued.iter().any(|(entry, argv)| test(entry, argv)),
-            _ => test(entry, self.round.batch.arguments.argv(request)),
         }
     }
 

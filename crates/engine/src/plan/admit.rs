@@ -51,7 +51,7 @@ impl Planner<'_> {
         }
         if self.core.shared.restrictions.any()
             && (!self
-                .passes_restrictions(entry)
+                .passes_restrictions(entry, request.clone())
                 .map_err(|error| self.refuse(Some(entry), error))?
                 || self.waits_for_migration(entry, request.clone()))
         {
@@ -151,14 +151,10 @@ impl Planner<'_> {
     /// Parks the client, if CLIENT PAUSE holds this command back.
     #[cold]
     fn pause(&mut self, entry: &Entry, request: ArgRange) -> bool {
-        let may_write = |(entry, argv): (&Entry, _)| {
+        let writes = self.unit_of(entry, request).any(|entry, argv| {
             entry.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE)
                 && !self.core.scripts.declares_no_writes(entry, argv)
-        };
-        let writes = match &self.core[self.connection].session.transaction {
-            Some(transaction) if is_exec(entry) => transaction.iter().any(may_write),
-            _ => may_write((entry, self.round.batch.arguments.argv(request))),
-        };
+        });
         let until = match writes {
             true => self.core.policy.writes_paused_until,
             false => self.core.policy.all_paused_until,
@@ -176,12 +172,6 @@ impl Planner<'_> {
         self.core[self.connection].paused = true;
         self.core.set_alarm(self.connection, until);
     }
-
-    /// The command's flags, or if it is EXEC, those of the queued commands.
-    pub fn unit_flags(&mut self, entry: &Entry) -> Flags {
-        let queued = self.session().transaction.as_ref().filter(|_| is_exec(entry));
-        queued.map_or(entry.flags, |transaction| transaction.flags())
-    }
 }
 
 fn is_http(name: &[u8]) -> bool {
@@ -196,8 +186,12 @@ impl Core {
         }
     }
 
-    /// The policy has changed, so each paused client's command is judged again.
+    /// The policy is about to change, so each command that CLIENT PAUSE holds is judged again.
+    /// Whatever else parks a client does so for a moment at a time.
     pub(crate) fn recheck_paused_clients(&mut self) {
+        if self.policy.writes_paused_until <= self.now {
+            return;
+        }
         let alarms: Vec<_> = self.alarms.iter().copied().collect();
         alarms.into_iter().for_each(|(_, connection)| self.resume_if_paused(connection));
     }

@@ -6,12 +6,14 @@
 mod admit;
 mod errand;
 mod route;
+mod unit;
 
 use bytes::{Buf, BytesMut};
 pub(crate) use errand::Errand;
 pub(crate) use route::{Footprint, may_ready};
 use slotwise_commands::{Error, Flags};
 use slotwise_resp::{ArgRange, Limits, Reply};
+pub(crate) use unit::Unit;
 
 use crate::Core;
 use crate::client::{Connection, Ending, Session};

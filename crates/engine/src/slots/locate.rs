@@ -1,13 +1,12 @@
 //! Whether this node serves a request, and if not, what its client is told.
 
 use slotwise_commands::{Error, Flags};
-use slotwise_resp::Argv;
 use slotwise_store::Slot;
 
 use super::{NodeRef, View};
 use crate::Core;
 use crate::client::Caller;
-use crate::registry::Entry;
+use crate::plan::Unit;
 
 /// Why a request is not served here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,43 +75,16 @@ impl Placement {
     }
 }
 
-/// A command, or all those of a transaction.
-pub(crate) trait Unit<'a>: Iterator<Item = (&'a Entry, Argv<'a>)> + Clone {
-    /// Visits its keys, and its shard channels.
-    #[inline(always)]
-    fn for_each_key(self, mut visit: impl FnMut(&'a [u8])) {
-        for (entry, argv) in self {
-            match entry.only_key {
-                Some(index) => visit(argv.at(index)),
-                None => _ = entry.find_keys(argv, |index, _| visit(argv.at(index))),
-            }
-        }
-    }
-
-    /// The one slot of its keys, if it has any.
-    #[inline(always)]
-    fn slot(self) -> Result<Option<Slot>, Refusal> {
-        let (mut first, mut crosses) = (None, false);
-        self.for_each_key(|key| {
-            let slot = Slot::of(key);
-            crosses |= *first.get_or_insert(slot) != slot;
-        });
-        if crosses { Err(Refusal::CrossSlot) } else { Ok(first) }
-    }
-}
-
-impl<'a, T: Iterator<Item = (&'a Entry, Argv<'a>)> + Clone> Unit<'a> for T {}
-
 impl Core {
     /// Judges a unit as far as `view` alone can. One with no key has no placement.
     #[inline]
-    pub(super) fn locate<'a>(
+    pub(super) fn locate(
         &self,
         view: &View,
-        unit: impl Unit<'a>,
+        unit: Unit<'_>,
         caller: &Caller,
     ) -> Result<Option<Placement>, Refusal> {
-        let Some(slot) = unit.clone().slot()? else { return Ok(None) };
+        let Some(slot) = unit.slot()? else { return Ok(None) };
         let standing = match view.is_settled_here(slot) {
             true => Standing::Settled,
             false => self.standing(view, unit, caller, slot)?,
@@ -121,19 +93,19 @@ impl Core {
     }
 
     #[inline(never)]
-    fn standing<'a>(
+    fn standing(
         &self,
         view: &View,
-        mut unit: impl Unit<'a>,
+        unit: Unit<'_>,
         caller: &Caller,
         slot: Slot,
     ) -> Result<Standing, Refusal> {
         let owner = view.owner(slot).ok_or(Refusal::Unserved)?;
-        let flags: Flags = unit.clone().map(|(entry, _)| entry.flags).collect();
+        let (flags, _) = unit.flags();
         let writes = flags.contains(Flags::WRITE)
-            || unit.clone().any(|(entry, argv)| self.scripts.declares_writes(entry, argv));
-        let has_channels = (unit.clone())
-            .any(|(entry, _)| entry.flags.contains(Flags::PUBSUB) && !entry.key_specs.is_empty());
+            || unit.any(|entry, argv| self.scripts.declares_writes(entry, argv));
+        let has_channels =
+            unit.any(|entry, _| entry.flags.contains(Flags::PUBSUB) && !entry.key_specs.is_empty());
         let settings = &self.policy.settings;
         match (has_channels, settings.cluster_allow_reads_when_down) {
             _ if view.is_up => {}
@@ -143,7 +115,7 @@ impl Core {
             (true, _) | (false, false) => return Err(Refusal::Down),
         }
         // A channel stays with the slot's owner to the end, and MIGRATE sends whatever is here.
-        let is_migrate = unit.all(|(entry, _)| super::is_migrate(entry));
+        let is_migrate = !unit.any(|entry, _| !super::is_migrate(entry));
         let unless_exempt =
             |standing| if has_channels || is_migrate { Standing::Settled } else { standing };
         let is_asked = caller.is_asking || flags.contains(Flags::ASKING) || is_migrate;

@@ -16,7 +16,7 @@ mod trim;
 mod view;
 
 pub(crate) use commands::COMMANDS;
-pub(crate) use locate::{Placement, Refusal, Unit};
+pub(crate) use locate::{Placement, Refusal};
 use migrate::Migrations;
 pub use migrate::{Fault, Receipt, Route, Shipment};
 pub(crate) use migrate::{MIGRATE, is_migrate};

@@ -1,12 +1,11 @@
 //! The shard's side: in a slot that is on the move, which keys exist decides who serves a request.
 
-use std::iter::once;
-
 use slotwise_commands::prelude::*;
 
 use super::locate::Standing;
-use super::{Placement, Refusal, Unit};
+use super::{Placement, Refusal};
 use crate::exec::Exec;
+use crate::plan::Unit;
 use crate::registry::{Entry, Handler, declare};
 use crate::transaction::is_exec;
 
@@ -47,18 +46,12 @@ impl Exec<'_> {
         let is_queueing = std::ptr::eq(entry, &QUEUE);
         let queued = is_queueing.then(|| self.core.policy.commands.resolve(argv).ok()).flatten();
         let entry = queued.unwrap_or(entry);
-        let transaction = is_exec(entry).then(|| self.session().transaction.take()).flatten();
-        let checked = match &transaction {
-            Some(queued) => {
-                let unit = queued.iter().map(|(entry, argv)| -> (&Entry, _) { (entry, argv) });
-                self.check_presence(placement, unit)
-            }
-            None => self.check_presence(placement, once((entry, argv))),
+        // EXEC runs on its client's core, and any other command may run elsewhere.
+        let unit = match self.core.connection_of(self.caller.client) {
+            Some(connection) => self.core[connection].session.unit(entry, argv),
+            None => Unit::Command(entry, argv),
         };
-        if transaction.is_some() {
-            self.session().transaction = transaction;
-        }
-        let Err(refusal) = checked else { return true };
+        let Err(refusal) = self.check_presence(placement, unit) else { return true };
         if is_exec(entry) {
             self.abandon_transaction();
         } else if is_queueing || entry.handler.is_some_and(|handler| !handler.is_portable()) {
@@ -73,10 +66,10 @@ impl Exec<'_> {
     }
 
     /// Judges a unit by which of its keys exist. Their shard is held.
-    pub(super) fn check_presence<'a>(
+    pub(super) fn check_presence(
         &self,
         Placement { slot, standing }: Placement,
-        unit: impl Unit<'a>,
+        unit: Unit<'_>,
     ) -> std::result::Result<(), Refusal> {
         if standing == Standing::Settled {
             return Ok(());

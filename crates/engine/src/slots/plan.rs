@@ -1,7 +1,5 @@
 //! Planning's side: a request gets its placement, or is turned away.
 
-use std::iter::once;
-
 use slotwise_commands::{Error, Scope};
 use slotwise_resp::ArgRange;
 
@@ -16,17 +14,10 @@ impl Planner<'_> {
     /// Sets the round's placement for a request, or refuses the request.
     #[inline]
     pub fn place(&mut self, entry: &'static Entry, request: ArgRange) -> Result<(), Planned> {
-        let (core, argv) = (&*self.core, self.round.batch.arguments.argv(request));
+        let core = &*self.core;
         let Some(view) = &core.policy.view else { return Ok(()) };
-        let session = &core[self.connection].session;
-        let located = match session.transaction.as_ref().filter(|_| is_exec(entry)) {
-            Some(queued) => {
-                let unit = queued.iter().map(|(entry, argv)| -> (&Entry, _) { (entry, argv) });
-                core.locate(view, unit, &session.caller)
-            }
-            None => core.locate(view, once((entry, argv)), &session.caller),
-        };
-        match located {
+        match core.locate(view, self.unit_of(entry, request), &core[self.connection].session.caller)
+        {
             Ok(placement) => {
                 self.round.placement = placement;
                 Ok(())

@@ -1,7 +1,5 @@
 //! What a script may touch on a node of a cluster.
 
-use std::iter::once;
-
 use slotwise_config::{ClusterMode, Settings};
 use slotwise_resp::Argv;
 use slotwise_script::Flags as ScriptFlags;
@@ -9,6 +7,7 @@ use slotwise_store::Slot;
 
 use super::Refusal;
 use crate::exec::Exec;
+use crate::plan::Unit;
 use crate::registry::Entry;
 
 /// The slots that a script may touch.
@@ -49,8 +48,8 @@ impl Exec<'_> {
     ) -> Result<(), String> {
         let view = self.core.policy.view.as_ref();
         let Some(view) = view.filter(|_| !self.bench.keys.is_replaying()) else { return Ok(()) };
-        let (unit, explain) = (once((entry, argv)), |refusal| explain(refusal, entry.name));
-        let located = self.core.locate(view, unit.clone(), &self.caller).map_err(explain)?;
+        let (unit, explain) = (Unit::Command(entry, argv), |refusal| explain(refusal, entry.name));
+        let located = self.core.locate(view, unit, &self.caller).map_err(explain)?;
         let Some(placement) = located else { return Ok(()) };
         match *confinement {
             Confinement::To(slot) if slot != placement.slot => {

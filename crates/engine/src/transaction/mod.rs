@@ -6,7 +6,6 @@
 
 mod watch;
 
-use slotwise_commands::Flags;
 use slotwise_commands::prelude::*;
 use slotwise_resp::{ArgRange, Arguments};
 use slotwise_store::Slot;
@@ -54,11 +53,6 @@ impl Transaction {
         self.is_doomed = true;
     }
 
-    /// The flags of all its commands.
-    pub fn flags(&self) -> Flags {
-        self.commands.iter().map(|(entry, _)| entry.flags).collect()
-    }
-
     pub fn iter(&self) -> impl Iterator<Item = (&'static Entry, Argv<'_>)> + Clone {
         self.commands.iter().map(|(entry, queued)| (*entry, self.arguments.argv(queued.clone())))
     }
@@ -95,13 +89,6 @@ impl Core {
 }
 
 impl Planner<'_> {
-    /// The flags that a command has, and if it is EXEC, each of the queued commands too.
-    pub fn common_flags(&mut self, entry: &Entry) -> Flags {
-        let transaction = self.session().transaction.as_ref().filter(|_| is_exec(entry));
-        let queued = transaction.into_iter().flat_map(|transaction| &transaction.commands);
-        queued.fold(entry.flags, |flags, (entry, _)| flags & entry.flags)
-    }
-
     /// Queues a command or plans EXEC. Gives `None` for what is to be planned as usual.
     #[inline(always)]
     pub fn plan_in_transaction(

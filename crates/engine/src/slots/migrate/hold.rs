@@ -1,17 +1,14 @@
 //! Holds back writes to the keys that are on their way, since the target would miss them.
 
-use std::iter::once;
-
 use hashbrown::{HashMap, HashSet};
 use slotwise_commands::{Flags, Scope};
 use slotwise_resp::{ArgRange, Argv};
 use slotwise_store::Slot;
 
 use crate::Core;
-use crate::plan::Planner;
+use crate::plan::{Planner, Unit};
 use crate::registry::Entry;
 use crate::restrictions::{HOLD_MILLIS, Restriction};
-use crate::slots::Unit;
 use crate::transaction::is_exec;
 
 /// The keys that are on their way, in whichever database.
@@ -66,7 +63,7 @@ impl Core {
         let mut reaches = (entry.scope(argv) != Scope::Keys && entry.key_specs.is_empty())
             || self.scripts.is_wide(entry, argv, &self.policy.settings);
         let held = self.shared.slots.migrations.held.read();
-        once((entry, argv)).for_each_key(|key| {
+        Unit::Command(entry, argv).for_each_key(|key| {
             reaches |= match is_script {
                 true => held.slots.contains_key(&Slot::of(key)),
                 false => held.keys.contains(key),
@@ -80,14 +77,10 @@ impl Planner<'_> {
     /// Parks the client, if its command must wait for a migration.
     #[cold]
     pub fn waits_for_migration(&mut self, entry: &Entry, request: ArgRange) -> bool {
-        let (core, argv) = (&*self.core, self.round.batch.arguments.argv(request));
-        let must_wait = match &core[self.connection].session.transaction {
-            None => core.would_disturb_migration(entry, argv),
-            Some(queued) => {
-                is_exec(entry)
-                    && queued.iter().any(|(entry, argv)| core.would_disturb_migration(entry, argv))
-            }
-        };
+        let core = &*self.core;
+        let is_queued = core[self.connection].session.transaction.is_some() && !is_exec(entry);
+        let disturbs = |entry: &Entry, argv: Argv<'_>| core.would_disturb_migration(entry, argv);
+        let must_wait = !is_queued && self.unit_of(entry, request).any(disturbs);
         if must_wait {
             self.pause_until(self.core.now.plus(HOLD_MILLIS));
         }
