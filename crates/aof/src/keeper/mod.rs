@@ -99,6 +99,7 @@ pub struct Keeper<D: Disk> {
     sync_began: UnixMillis,
     is_sync_wanted: bool,
     rewrites: Rewrites,
+    stepped_at: UnixMillis,
 }
 
 impl<D: Disk> Keeper<D> {
@@ -120,6 +121,7 @@ impl<D: Disk> Keeper<D> {
             sync_began: UnixMillis(0),
             is_sync_wanted: false,
             rewrites: Rewrites::default(),
+            stepped_at: UnixMillis(0),
         }
     }
 
@@ -159,6 +161,10 @@ impl<D: Disk> Keeper<D> {
 
     /// Does all that is due. Returns when it must be called again, unless the engine wakes it.
     pub fn step(&mut self, now: UnixMillis) -> UnixMillis {
+        // A clock that is set back must put off no sync and no rewrite.
+        let leap = now.since(std::mem::replace(&mut self.stepped_at, now)).min(0);
+        self.sync_began = self.sync_began.plus(leap);
+        self.rewrites.rested_at = self.rewrites.rested_at.plus(leap);
         self.write_journal(now);
         let rewrite_due = self.tend_rewrite(now);
         let sync_due = self.tend_sync(now);
@@ -267,7 +273,7 @@ impl<D: Disk> Keeper<D> {
         let mut due = match policy {
             _ if self.is_sync_wanted => now,
             Fsync::Always => now,
-            Fsync::EverySecond => self.sync_began.min(now).plus(EVERYSEC_MILLIS),
+            Fsync::EverySecond => self.sync_began.plus(EVERYSEC_MILLIS),
             // The end of a snapshot does not wake it.
             Fsync::No if is_excused => now.plus(RETRY_MILLIS),
             Fsync::No => UnixMillis::NEVER,

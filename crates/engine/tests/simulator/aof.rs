@@ -17,7 +17,7 @@ use crate::calm::Calm;
 use crate::client::{Exit, Record, Script};
 use crate::disk::{FlakyDisk, Image};
 use crate::histories::own;
-use crate::host::{Host, Moment, moment_of};
+use crate::host::{Host, Moment, local_peer, moment_of};
 use crate::world::World;
 use crate::{command, for_seeds};
 
@@ -196,4 +196,25 @@ fn what_waitaof_confirms_outlasts_a_loss_of_power() {
         assert_eq!(load(&image, 3, 0)(&command("GET b").words), Value::bulk("2"));
         world.finish();
     });
+}
+
+#[test]
+fn a_clock_that_is_set_back_puts_off_no_sync() {
+    let settings = Settings { appendonly: true, ..Settings::default() };
+    let mut calm = Calm::with(settings, 1, [local_peer()]);
+    let mut keeper = Keeper::new(calm.host.shared(), FlakyDisk::new(calm.host.clone(), 0));
+    keeper.begin_empty().unwrap();
+    let now = calm.host.now();
+    for written_at in [now.plus(3_600_000), now] {
+        calm.send(0, b"INCR n\r\n");
+        let mut synced_at = written_at;
+        while let due = keeper.step(synced_at)
+            && due != UnixMillis::NEVER
+        {
+            synced_at = due;
+        }
+        assert!(synced_at.since(written_at) < 1100, "{synced_at:?} for {written_at:?}");
+    }
+    calm.send(0, b"");
+    assert_eq!(calm.outputs[0], b":1\r\n:2\r\n");
 }
