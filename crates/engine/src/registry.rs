@@ -243,6 +243,22 @@ impl Registry {
             Some(name) => entry.subcommand(name).ok_or_else(|| entry.subcommand_error("", name)),
         }
     }
+
+    /// Like [`Self::resolve`], and quicker if the request names `last` again, as most do.
+    #[inline]
+    pub(crate) fn resolve_after(
+        &self,
+        last: Option<&'static Entry>,
+        argv: Argv<'_>,
+    ) -> Result<&'static Entry> {
+        let same = last.filter(|last| {
+            last.words == 1
+                && !self.is_renamed
+                && last.subcommands.is_empty()
+                && last.name.as_bytes().eq_ignore_ascii_case(argv.at(0))
+        });
+        same.map_or_else(|| self.resolve(argv), Ok)
+    }
 }
 
 impl Entry {

@@ -140,10 +140,9 @@ impl Core {
         db: usize,
         previous: Option<&'static Entry>,
     ) -> Result<&'static Entry, Error> {
-        let same = previous.filter(|it| it.name.as_bytes().eq_ignore_ascii_case(argv.at(0)));
         // A journal of slotwise's has the commands' own names; one of Redis's has their new ones.
-        let find = || REGISTRY.resolve(argv).or_else(|_| self.policy.commands.resolve(argv));
-        let entry = same.map_or_else(find, Ok);
+        let entry = REGISTRY.resolve_after(previous, argv);
+        let entry = entry.or_else(|_| self.policy.commands.resolve(argv));
         let entry = entry.or_else(|error| crate::slots::find_foreign(argv).ok_or(error))?;
         let belongs = entry.flags.intersects(Flags::WRITE | Flags::MAY_REPLICATE)
             || matches!(entry.handler, Some(Handler::Data(_)))

@@ -24,14 +24,7 @@ impl Planner<'_> {
         let argv = self.round.batch.arguments.argv(request.clone());
         let commands = self.core.policy.commands;
         let client = &mut self.core[self.connection];
-        // Most commands are the same as the one before.
-        let same = client.last_command.filter(|last| {
-            last.words == 1
-                && !commands.is_renamed
-                && last.subcommands.is_empty()
-                && last.name.as_bytes().eq_ignore_ascii_case(argv.at(0))
-        });
-        let found = same.map_or_else(|| commands.resolve(argv), Ok);
+        let found = commands.resolve_after(client.last_command, argv);
         client.last_command = found.as_ref().ok().copied();
         let entry = match found {
             Ok(entry) => entry,
