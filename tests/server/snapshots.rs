@@ -173,6 +173,39 @@ fn a_kill_within_a_save_leaves_the_last_file() {
 }
 
 #[test]
+fn a_start_removes_the_drafts_of_dead_servers_and_nothing_else() {
+    let (home, aof) = (Home::new(), ["--appendonly", "yes"]);
+    fs::write(home.path().join("temp-2026-1.rdb"), "someone's backup").unwrap();
+    let drafts = || {
+        let directories = [home.path().to_owned(), home.path().join("appendonlydir")];
+        let entries = directories.into_iter().flat_map(fs::read_dir).flatten().flatten();
+        entries.filter(|it| it.file_name().to_str().unwrap().starts_with("temp-slotwise-")).count()
+    };
+    let pass_by = || {
+        let (server, _) = home.start(&[]);
+        wait_until("it is ready", || server.log().contains("Ready to accept"));
+    };
+    let writers = [(&[][..], "BGSAVE"), (&aof[..], "BGREWRITEAOF")].map(|(flags, line)| {
+        let (server, mut client) = home.start(flags);
+        client.pipeline(["SET k v", STALL, line]);
+        server
+    });
+    wait_until("both have begun", || drafts() == 2);
+    pass_by();
+    assert_eq!(drafts(), 2);
+    for mut server in writers {
+        server.signal(Signal::KILL);
+        server.wait_for_exit();
+    }
+    // A dead server's lock lasts until the kernel has torn down its rings.
+    wait_until("a start has removed them", || {
+        pass_by();
+        drafts() == 0
+    });
+    assert!(home.path().join("temp-2026-1.rdb").exists());
+}
+
+#[test]
 fn stopping_saves_as_the_options_say() {
     let points = ["--save", "3600 1"];
     let cases: [(&[&str], Result<&str, Signal>, bool); 8] = [

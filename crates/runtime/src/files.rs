@@ -1,11 +1,12 @@
 //! Settings files and ACL files.
 
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use slotwise_config::{Files, Settings};
+
+use crate::draft::{self, Mode};
 
 /// The real file system.
 pub struct Disk;
@@ -28,17 +29,13 @@ pub(crate) fn rewrite_settings(file: &Path, settings: &Settings) -> io::Result<(
     replace(file, &settings.rewrite(&old))
 }
 
-/// Replaces the file in one step, so that a crash leaves the old text or the new. It keeps its
-/// permissions, and a link to it stays a link. A new file is for its owner alone.
+/// Replaces the file in one step. A link to it stays a link.
 pub(crate) fn replace(file: &Path, text: &[u8]) -> io::Result<()> {
-    let file = &file.canonicalize().unwrap_or_else(|_| file.into());
-    let directory = file.parent().unwrap_or(Path::new("/"));
-    let mut new = tempfile::NamedTempFile::new_in(directory)?;
-    if let Ok(old) = fs::metadata(file) {
-        new.as_file().set_permissions(old.permissions())?;
-    }
-    new.write_all(text)?;
-    new.as_file().sync_all()?;
-    new.persist(file)?;
-    File::open(directory)?.sync_all()
+    let file = &behind_links(file);
+    draft::install(file, text, Mode::Private)?;
+    draft::sync_directory_of(file)
+}
+
+pub(crate) fn behind_links(file: &Path) -> PathBuf {
+    file.canonicalize().unwrap_or_else(|_| file.into())
 }

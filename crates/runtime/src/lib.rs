@@ -1,11 +1,13 @@
 //! All that touches the operating system: threads, io_uring, sockets, files and signals.
 
+mod adopt;
 mod allocator;
 mod aof;
 mod bus;
 mod cgroup;
 mod control;
 mod descriptors;
+mod draft;
 mod facts;
 mod files;
 mod lazy_free;

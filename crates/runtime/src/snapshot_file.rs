@@ -1,30 +1,34 @@
-//! Writes a snapshot to a file, on the control executor: a temporary file, a sync, a rename, and a
-//! sync of the directory. So a crash at any moment leaves the old file or the new, whole.
+//! Writes a snapshot to a file, on the control executor: a draft, a sync, a rename, and a sync of the
+//! directory.
 
 use std::future::poll_fn;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
-use std::{fs, io, process};
+use std::{fs, io};
 
-use glommio::io::{BufferedFile, Directory};
-use glommio::{GlommioError, Task};
+use glommio::io::BufferedFile;
+use glommio::{GlommioError, Task, executor};
 use slotwise_config::Settings;
 use slotwise_engine::Snapshot;
+use tempfile::NamedTempFile;
 
+use crate::adopt;
 use crate::control::Control;
+use crate::draft::{self, Mode};
 
 /// With `rdb-save-incremental-fsync`, so much is written while the part before it is synced.
 const SYNC_BYTES: u64 = 16 << 20;
 /// How soon `rdb-key-save-delay` notices that the snapshot was given up.
 const DELAY_STEP: Duration = Duration::from_millis(10);
 
-/// The temporary files that may exist. Renames take the lock too: so that of a snapshot that was given
-/// up cannot come after that of its successor.
-static TEMPORARY: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
-static NEXT_NUMBER: AtomicU64 = AtomicU64::new(0);
+/// The drafts that are being written. Renames take the lock too: so that of a snapshot that was
+/// given up cannot come after that of its successor.
+fn drafts() -> MutexGuard<'static, Vec<PathBuf>> {
+    static DRAFTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+    DRAFTS.lock().expect("a panic ends the process")
+}
 
 #[derive(Clone, Copy)]
 struct Pace {
@@ -38,35 +42,33 @@ pub(crate) fn write(control: &Control, mut snapshot: Snapshot, path: PathBuf, se
         delay_per_key: Duration::from_micros(settings.rdb_key_save_delay),
     };
     control.spawn(move || async move {
-        let name = format!("temp-{}-{}.rdb", process::id(), NEXT_NUMBER.fetch_add(1, Relaxed));
-        let temporary = path.with_file_name(name);
-        let written = fill(&temporary, &mut snapshot, pace).await;
-        let directory = path.with_file_name("");
-        let install = move || {
-            let outcome = install(&temporary, &path, written, &snapshot);
-            (snapshot, outcome)
+        let target = path.clone();
+        let draft = match executor().spawn_blocking(move || begin(&target)).await {
+            Ok(draft) => draft,
+            Err(error) => return snapshot.end(Err(explain("create", &path, error))),
         };
-        let (snapshot, outcome) = glommio::executor().spawn_blocking(install).await;
-        snapshot.end(match outcome {
-            Ok(()) => sync_directory(&directory).await,
-            Err(error) => Err(error),
-        });
+        let written = fill(&draft, &mut snapshot, pace).await;
+        let install = move || (install(draft, &path, written, &snapshot), snapshot);
+        let (outcome, snapshot) = executor().spawn_blocking(install).await;
+        snapshot.end(outcome);
     });
 }
 
-/// Removes the files of the snapshots that are being written, as the process is about to end.
-pub(crate) fn remove_temporary_files() {
-    TEMPORARY
-        .lock()
-        .into_iter()
-        .for_each(|files| files.iter().for_each(|it| _ = fs::remove_file(it)));
+/// Removes the drafts that are being written, as the process is about to end.
+pub(crate) fn remove_drafts() {
+    drafts().iter().for_each(|draft| _ = fs::remove_file(draft));
 }
 
-async fn fill(path: &Path, snapshot: &mut Snapshot, pace: Pace) -> io::Result<()> {
+fn begin(path: &Path) -> io::Result<NamedTempFile> {
+    let mut drafts = drafts();
+    draft::begin(path, ".rdb", Mode::Public).inspect(|draft| drafts.push(draft.path().into()))
+}
+
+async fn fill(draft: &NamedTempFile, snapshot: &mut Snapshot, pace: Pace) -> io::Result<()> {
+    let path = draft.path();
     let failed = |action| move |error| explain(action, path, os_error(error));
-    let listed = path.to_owned();
-    glommio::executor().spawn_blocking(|| _ = TEMPORARY.lock().map(|mut it| it.push(listed))).await;
-    let file = Rc::new(BufferedFile::create(path).await.map_err(failed("create"))?);
+    let file = draft.as_file().try_clone().map_err(|error| explain("open", path, error))?;
+    let file = Rc::new(adopt::file(file));
     let (mut size, mut synced, mut keys) = (0, 0, 0);
     let mut syncing: Option<Task<io::Result<()>>> = None;
     while let Some(bytes) = poll_fn(|context| snapshot.poll_next(context)).await? {
@@ -112,34 +114,25 @@ async fn delay(mut time: Duration, snapshot: &Snapshot) {
     }
 }
 
-/// Renames the temporary file if all went well, and else removes it. Either may block for long.
+/// Renames the draft if all went well, and else removes it. Either may block for long.
 fn install(
-    temporary: &Path,
+    draft: NamedTempFile,
     path: &Path,
     written: io::Result<()>,
     snapshot: &Snapshot,
 ) -> io::Result<()> {
-    let mut files = TEMPORARY.lock().expect("a panic ends the process");
-    files.retain(|file| file != temporary);
-    let outcome = written.and_then(|()| match snapshot.is_abandoned() {
+    let mut drafts = drafts();
+    drafts.retain(|listed| listed != draft.path());
+    let _locked = written.and_then(|()| match snapshot.is_abandoned() {
         true => Err(io::ErrorKind::Interrupted.into()),
-        false => fs::rename(temporary, path).map_err(|error| explain("replace", path, error)),
-    });
-    outcome.inspect_err(|_| _ = fs::remove_file(temporary))
-}
-
-/// Makes the directory's new and renamed files last. Its path is absolute.
-pub(crate) async fn sync_directory(path: &Path) -> io::Result<()> {
-    let sync = async {
-        let directory = Directory::open(path).await?;
-        directory.sync().await?;
-        directory.close().await
-    };
-    sync.await.map_err(|error| explain("sync", path, os_error(error)))
+        false => draft.persist(path).map_err(|failure| explain("replace", path, failure.error)),
+    })?;
+    drop(drafts);
+    draft::sync_directory_of(path).map_err(|error| explain("sync the directory of", path, error))
 }
 
 /// The cause alone, without glommio's account of descriptors.
-pub(crate) fn os_error(error: GlommioError<()>) -> io::Error {
+fn os_error(error: GlommioError<()>) -> io::Error {
     error.raw_os_error().map_or_else(|| error.into(), io::Error::from_raw_os_error)
 }
 

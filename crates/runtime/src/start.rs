@@ -1,6 +1,7 @@
 //! Starts the server, and stops it.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io, thread};
 
@@ -20,7 +21,8 @@ use crate::process::Process;
 use crate::service::{Service, cpu_time, crash};
 use crate::worker::Worker;
 use crate::{
-    StartError, allocator, descriptors, facts, load, logger, metrics, placement, snapshot_file,
+    StartError, allocator, descriptors, draft, facts, files, load, logger, metrics, placement,
+    snapshot_file,
 };
 
 /// A serving core does its I/O through a ring of its own, so glommio's can be tiny.
@@ -88,13 +90,13 @@ fn run(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError> {
     let addresses: Vec<String> =
         listeners.iter().map(Listener::to_string).chain(process.door.addresses()).collect();
     let ((fail, failure), stop) = (flume::bounded(1), signals.handle());
-    let (control, follower) = (process.control.clone(), shared.clone());
-    let loaded = move || load.map_or(Ok(()), |load| load());
-    let service_of = process.clone();
-    let get_ready = move || match loaded().map(|()| crate::replica::start(&control, follower)) {
+    let (owner, follower) = (process.clone(), shared.clone());
+    let get_ready = move || match load.map_or(Ok(()), |load| load()) {
         Ok(()) => {
+            sweep_drafts(&follower.settings(), owner.identity.settings_file.as_deref());
+            crate::replica::start(&owner.control, follower);
             log::info!("Ready to accept connections on {}", addresses.join(", "));
-            service_of.service.ready();
+            owner.service.ready();
         }
         Err(error) => {
             let _ = fail.send(error);
@@ -106,13 +108,22 @@ fn run(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError> {
     signals.forever().for_each(|signal| act_on(signal, &shared));
     process.service.stopping();
     aof.close();
-    snapshot_file::remove_temporary_files();
+    snapshot_file::remove_drafts();
     listeners.iter().for_each(Listener::close);
     process.door.close();
     process.service.stopped();
     failure.try_recv().map_or(Ok(()), Err)?;
     log::info!("slotwise has stopped");
     Ok(())
+}
+
+/// Sweeps each directory in which the server replaces files. A start that fails does not get here.
+fn sweep_drafts(settings: &Settings, settings_file: Option<&Path>) {
+    let named = [settings_file, settings.aclfile.as_deref(), Some(&*settings.cluster_config_file)];
+    let named = named.into_iter().flatten().map(|it| files::behind_links(&settings.dir.join(it)));
+    let mut directories = BTreeSet::from([settings.dir.clone(), slotwise_aof::directory(settings)]);
+    directories.extend(named.map(|file| draft::directory_of(&file).to_owned()));
+    directories.iter().for_each(|directory| draft::sweep(directory));
 }
 
 fn act_on(signal: libc::c_int, shared: &Shared) {

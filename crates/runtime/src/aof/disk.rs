@@ -18,6 +18,7 @@ use slotwise_aof::Disk;
 use slotwise_engine::Shared;
 
 use super::unlisted::keep_aside;
+use crate::draft::{self, Mode, sync_directory_of};
 
 /// Room is set aside this far ahead of what is asked for, if the disk has it.
 const SPARE_ROOM: u64 = 1 << 20;
@@ -64,10 +65,6 @@ impl Appending {
             Err(error) => Err(error.into()),
         }
     }
-}
-
-pub(super) fn sync_directory_of(path: &Path) -> io::Result<()> {
-    File::open(path.parent().unwrap_or(path))?.sync_all()
 }
 
 impl Disk for RealDisk {
@@ -139,19 +136,10 @@ impl Disk for RealDisk {
     }
 
     fn replace(&mut self, path: &Path, contents: &[u8]) -> io::Result<()> {
-        let mut name = std::ffi::OsString::from("temp-");
-        name.push(path.file_name().unwrap_or_default());
-        let temporary = path.with_file_name(name);
-        let write = || {
-            let mut file = File::create(&temporary)?;
-            file.write_all(contents)?;
-            file.sync_all()?;
-            // The files that it lists must be there first.
-            sync_directory_of(path)?;
-            fs::rename(&temporary, path)
-        };
         let started = Instant::now();
-        write().inspect_err(|_| _ = fs::remove_file(&temporary))?;
+        // The files that it lists must be there first.
+        sync_directory_of(path)?;
+        draft::install(path, contents, Mode::Public)?;
         sync_directory_of(path)
             .inspect(|()| self.shared.note_latency("aof-rename", started.elapsed()))
     }

@@ -14,9 +14,10 @@ use slotwise_aof::{
 use slotwise_engine::{ReplayError, Source};
 
 use super::Aof;
-use super::disk::{Appending, RealDisk, sync_directory_of};
+use super::disk::{Appending, RealDisk};
 use super::unlisted::{keep_unlisted, refuse_unlisted};
 use crate::StartError;
+use crate::draft::{directory_of, sync_directory_of};
 use crate::load::{Load, load_rdb, open_snapshot, unloadable};
 
 /// About so many bytes of commands make a round, and so many rounds are under way at once.
@@ -208,7 +209,7 @@ fn move_in(
     listing: &Path,
     manifest: &Manifest,
 ) -> io::Result<()> {
-    disk.make_directory(listing.parent().unwrap_or(listing))?;
+    disk.make_directory(directory_of(listing))?;
     disk.replace(listing, manifest.to_string().as_bytes())?;
     fs::rename(file, listing.with_file_name(file.file_name().unwrap_or_default()))?;
     sync_directory_of(listing)?;

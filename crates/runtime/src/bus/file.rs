@@ -1,13 +1,14 @@
 //! nodes.conf on the disk. It is locked, so that two servers cannot be the same node.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use slotwise_cluster::Topology;
 
 use crate::StartError;
+use crate::draft::{self, Mode};
 
 /// Far more than the most nodes and open slots need.
 const MAX_LEN: u64 = 16 << 20;
@@ -49,15 +50,7 @@ impl NodesFile {
 
     pub fn replace(&self, text: &str) -> io::Result<()> {
         let mut current = self.current.lock().expect("a panic ends the process");
-        // One name for them all, so that crashes leave no litter.
-        let draft = self.path.with_added_extension("tmp");
-        let mut new = File::create(&draft)?;
-        new.try_lock()?;
-        new.set_permissions(current.metadata()?.permissions())?;
-        new.write_all(text.as_bytes())?;
-        new.sync_all()?;
-        fs::rename(draft, &self.path)?;
-        *current = new;
-        File::open(self.path.parent().unwrap_or(Path::new("/")))?.sync_all()
+        *current = draft::install(&self.path, text.as_bytes(), Mode::Public)?;
+        draft::sync_directory_of(&self.path)
     }
 }

@@ -9,10 +9,10 @@ use glommio::net::{TcpListener, TcpStream};
 use slotwise_config::Settings;
 use slotwise_engine::Shared;
 
-use super::{Stream, adopt};
-use crate::StartError;
+use super::Stream;
 use crate::listen::{self, listen_on};
 use crate::tls::Context;
+use crate::{StartError, adopt};
 
 /// How long accepting rests after it has failed, as it does when descriptors run out.
 const ACCEPT_REST: Duration = Duration::from_millis(100);

@@ -11,7 +11,8 @@ use glommio::net::TcpStream;
 use slotwise_config::Settings;
 use socket2::{Domain, Socket, Type};
 
-use super::{Stream, adopt, within};
+use super::{Stream, within};
+use crate::adopt;
 use crate::tls::Context;
 
 /// Each lookup of a name has a thread, which cannot be stopped when its caller gives up.

@@ -2,7 +2,6 @@
 //! metrics page. Nothing here blocks the executor's thread, except [`listen`], which is for others.
 
 mod accept;
-mod adopt;
 mod dial;
 mod secure;
 mod stream;

@@ -14,8 +14,8 @@ use glommio::net::TcpStream;
 use slotwise_config::Settings;
 use socket2::Socket;
 
-use super::adopt;
 use super::secure::Secure;
+use crate::adopt;
 use crate::listen::tune;
 use crate::tls::{Greeted, Session};
 
