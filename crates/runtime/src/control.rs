@@ -1,5 +1,5 @@
-//! The control executor: one more thread, for I/O that is slow or rare. It runs glommio's own
-//! files and timers, which the serving cores cannot, since they sleep in their own rings.
+//! Control executors: threads for I/O that is slow or rare. They run glommio's own files and
+//! timers, which the serving cores cannot, since those sleep in their own rings.
 
 use std::pin::Pin;
 use std::sync::Mutex;
@@ -21,12 +21,8 @@ static STARTED: Mutex<Vec<WeakSender<Task>>> = Mutex::new(Vec::new());
 pub(crate) struct Control(Sender<Task>);
 
 impl Control {
-    pub fn start() -> Result<Self, StartError> {
-        Self::start_as("control")
-    }
-
-    /// Another executor of the kind, on a thread with this name.
-    pub fn start_as(name: &str) -> Result<Self, StartError> {
+    /// Starts one on a thread with this name.
+    pub fn start(name: &str) -> Result<Self, StartError> {
         let (sender, tasks) = flume::unbounded::<Task>();
         let (report, started) = flume::bounded(1);
         let run = move || {

@@ -16,7 +16,7 @@ pub(crate) fn identity(settings_file: Option<PathBuf>, supervisor: &'static str)
         os: [uname.sysname(), uname.release(), uname.machine()]
             .map(|part| part.to_string_lossy())
             .join(" "),
-        host_name: rustix::system::uname().nodename().to_string_lossy().into_owned(),
+        host_name: uname.nodename().to_string_lossy().into_owned(),
         process_id: process::id(),
         run_id: iter::repeat_with(|| fastrand::digit(16)).take(40).collect(),
         executable: env::current_exe().unwrap_or_default(),

@@ -28,7 +28,7 @@ mod snapshot_file;
 mod sockets;
 mod start;
 mod tls;
-pub mod wire;
+mod wire;
 mod worker;
 
 pub use files::Disk;

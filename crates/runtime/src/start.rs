@@ -60,7 +60,7 @@ fn run(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError> {
         core_ports,
         clock: quanta::Clock::new(),
         lazy_free: LazyFree::start().map_err(cannot_start)?,
-        control: Control::start()?,
+        control: Control::start("control")?,
         door: Default::default(),
         keeper: Default::default(),
         signals: signals.handle(),

@@ -95,7 +95,7 @@ impl Node {
         shared.save_nodes(true).map_err(|error| {
             format!("cannot write `cluster-config-file`: {error}; check its directory")
         })?;
-        let (executor, shared) = (Control::start()?, shared.clone());
+        let (executor, shared) = (Control::start("bus")?, shared.clone());
         executor.spawn(move || async move {
             let links = Rc::new(Links::new(shared.clone()));
             for port in ports {

@@ -137,7 +137,7 @@ impl Door {
         if !ports.is_empty() && self.executor.get().is_none() {
             // A thread started by a core would be pinned to that core's CPU.
             let (sender, started) = flume::bounded(1);
-            control.spawn(move || async move { drop(sender.send(Control::start_as("tls"))) });
+            control.spawn(move || async move { drop(sender.send(Control::start("tls"))) });
             let executor = started.recv().map_err(|error| error.to_string())??;
             self.executor.get_or_init(|| executor);
         }

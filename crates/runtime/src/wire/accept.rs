@@ -70,7 +70,7 @@ impl Listener {
     }
 
     /// The next connection as it comes, or `None` once the port is closed.
-    pub(crate) async fn next(&self) -> Option<TcpStream> {
+    pub async fn next(&self) -> Option<TcpStream> {
         let mut is_failing = false;
         loop {
             match self.inner.accept().await.map_err(io::Error::from) {

@@ -54,7 +54,7 @@ pub async fn dial(
 }
 
 /// The addresses of a host, looked up away from the executor's thread.
-pub async fn resolve(host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
+async fn resolve(host: &str, port: u16) -> io::Result<Vec<SocketAddr>> {
     if let Ok(ip) = host.parse::<IpAddr>() {
         return Ok(vec![SocketAddr::new(ip, port)]);
     }

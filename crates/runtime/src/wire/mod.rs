@@ -1,4 +1,4 @@
-//! TCP for tasks on the control executor: replication links, the cluster bus, MIGRATE and the
+//! TCP for tasks on the control executors: replication links, the cluster bus, MIGRATE and the
 //! metrics page. Nothing here blocks the executor's thread, except [`listen`], which is for others.
 
 mod accept;
@@ -9,8 +9,8 @@ mod stream;
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
-pub use accept::{Listener, Port, listen};
-pub use dial::{dial, resolve};
+pub use accept::{Port, listen};
+pub use dial::dial;
 pub use stream::Stream;
 
 /// The outcome of `work`, or an error of the kind `TimedOut` if it takes longer than `limit`.

@@ -6,7 +6,6 @@ use std::io::{self, ErrorKind};
 use std::net::{Shutdown, SocketAddr};
 use std::os::fd::{AsRawFd, RawFd};
 use std::pin::Pin;
-use std::rc::Rc;
 use std::task::{Context, Poll};
 
 use futures_lite::{AsyncRead, AsyncWrite};
@@ -19,14 +18,10 @@ use crate::adopt;
 use crate::listen::tune;
 use crate::tls::{Greeted, Session};
 
-/// Clones are the same connection, which closes with the last of them. At any time one task may be
-/// reading, and one writing.
-#[derive(Clone)]
-pub struct Stream(Rc<Ends>);
-
-struct Ends {
+/// At any time one task may be reading, and one writing.
+pub struct Stream {
     tcp: Tcp,
-    tls: Option<Secure>,
+    tls: Option<Box<Secure>>,
     peer: SocketAddr,
     local: SocketAddr,
 }
@@ -53,28 +48,23 @@ impl Tcp {
 }
 
 impl Stream {
-    pub(crate) fn new(
-        tcp: TcpStream,
-        tls: Option<Session>,
-        settings: &Settings,
-    ) -> io::Result<Self> {
+    pub fn new(tcp: TcpStream, tls: Option<Session>, settings: &Settings) -> io::Result<Self> {
         adopt::with_socket(&tcp, |socket| tune(socket, settings))?;
         let (peer, local) = (tcp.peer_addr()?, tcp.local_addr()?);
-        Ok(Self(Rc::new(Ends { tcp: Tcp(tcp.into()), tls: tls.map(Secure::new), peer, local })))
+        let tls = tls.map(|session| Box::new(Secure::new(session)));
+        Ok(Self { tcp: Tcp(tcp.into()), tls, peer, local })
     }
 
     pub(super) async fn shake_hands(&self) -> io::Result<()> {
-        let Some(tls) = &self.0.tls else { return Ok(()) };
-        tls.shake_hands(&self.0.tcp).await
+        let Some(tls) = &self.tls else { return Ok(()) };
+        tls.shake_hands(&self.tcp).await
     }
 
-    /// Finishes the handshake of a TLS stream that has no clones, and gives it up to a core.
-    pub(crate) async fn hand_over(self) -> io::Result<(Socket, Greeted)> {
+    /// Finishes the handshake of a TLS stream, and gives it up to a core.
+    pub async fn hand_over(self) -> io::Result<(Socket, Greeted)> {
         self.shake_hands().await?;
-        let Some(Ends { tcp, tls: Some(tls), .. }) = Rc::into_inner(self.0) else {
-            unreachable!("only a TLS stream with one owner is handed over");
-        };
-        Ok((tcp.with_socket(Socket::try_clone)?, tls.into_greeted()))
+        let tls = self.tls.expect("only a TLS stream is handed over");
+        Ok((self.tcp.with_socket(Socket::try_clone)?, tls.into_greeted()))
     }
 
     /// Waits for some bytes; none means that the peer has closed its side. Dropping the future
@@ -82,18 +72,18 @@ impl Stream {
     pub async fn read(&self, buffer: &mut [u8]) -> io::Result<usize> {
         // A peer that always has more must not keep the executor from its other tasks.
         glommio::yield_if_needed().await;
-        match &self.0.tls {
-            Some(tls) => tls.read(&self.0.tcp, buffer).await,
-            None => poll_fn(|cx| self.0.tcp.poll_read(cx, buffer)).await,
+        match &self.tls {
+            Some(tls) => tls.read(&self.tcp, buffer).await,
+            None => poll_fn(|cx| self.tcp.poll_read(cx, buffer)).await,
         }
     }
 
     /// Returns once the kernel has all the bytes. If the future is dropped, some may have gone.
     pub async fn write_all(&self, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {
-            let count = match &self.0.tls {
-                Some(tls) => tls.write(&self.0.tcp, bytes).await?,
-                None => poll_fn(|cx| self.0.tcp.poll_write(cx, bytes)).await?,
+            let count = match &self.tls {
+                Some(tls) => tls.write(&self.tcp, bytes).await?,
+                None => poll_fn(|cx| self.tcp.poll_write(cx, bytes)).await?,
             };
             bytes = &bytes[count..];
             glommio::yield_if_needed().await;
@@ -104,19 +94,19 @@ impl Stream {
     /// Ends the connection: what was written still goes, a read that waits finds the end, and a
     /// write fails.
     pub fn shutdown(&self) {
-        self.0.tls.as_ref().inspect(|tls| tls.say_goodbye(&self.0.tcp));
-        let _ = self.0.tcp.with_socket(|socket| socket.shutdown(Shutdown::Both));
+        self.tls.as_ref().inspect(|tls| tls.say_goodbye(&self.tcp));
+        let _ = self.tcp.with_socket(|socket| socket.shutdown(Shutdown::Both));
     }
 
     pub fn peer_addr(&self) -> SocketAddr {
-        self.0.peer
+        self.peer
     }
 
     pub fn local_addr(&self) -> SocketAddr {
-        self.0.local
+        self.local
     }
 
     pub fn descriptor(&self) -> RawFd {
-        self.0.tcp.with_socket(Socket::as_raw_fd)
+        self.tcp.with_socket(Socket::as_raw_fd)
     }
 }
