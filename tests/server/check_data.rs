@@ -103,3 +103,28 @@ fn an_aof_is_replayed() {
     let expected = ["at offset 0: \"JSON.SET\" fails", "WRONGTYPE", "total 20 "];
     assert_report(check(dir.path(), &[]), false, &expected);
 }
+
+#[test]
+fn an_aof_is_judged_as_a_server_would() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let judge = |lines: &[&str], flags: &[&str]| {
+        fs::write(&file, encode_lines(lines)).unwrap();
+        check(file.path(), flags)
+    };
+    let library = "FUNCTION LOAD \"#!lua name=lib\\nredis.register_function('add', \
+                   function(keys) return redis.call('SADD', keys[1], 1) end)\"";
+    let eval = "EVAL \"return redis.call('RPUSH', 'l', 1)\" 0";
+    let scripts = ["FLUSHALL", library, "FCALL add 1 s", eval, "PUBLISH c m", "SET k v PXAT 1"];
+    let expected = ["list 1 ", "set 1 ", "total 2 ", "Expired keys: 1", "libraries: 1"];
+    for flags in [&["--appendonly", "yes"], &["--cluster-enabled", "yes"], &["--maxmemory", "1"]] {
+        assert_report(judge(&scripts, flags), true, &expected);
+    }
+    let expected = ["already exists", "\"eval\" fails: WRONGTYPE", "Function not found"];
+    let failing = [library, library, "SET l v", eval, "FCALL gone 0"];
+    assert_report(judge(&failing, &[]), false, &expected);
+    assert_report(judge(&["PUT k v"], &["--rename-command", "SET", "PUT"]), true, &["string 1 "]);
+
+    let twice = b"REDIS0010\0\x01k\x01v\0\x01k\x01w\xff\0\0\0\0\0\0\0\0";
+    fs::write(&file, [&twice[..], &encode_lines(["DEL k"])].concat()).unwrap();
+    assert_report(check(file.path(), &[]), false, &["\"k\" is there twice"]);
+}

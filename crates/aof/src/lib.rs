@@ -1,5 +1,5 @@
 //! The append-only file, in Redis's multi-part form: a base, the journal since then in incremental
-//! files, and a manifest that lists them. Nothing here touches a file or a clock.
+//! files, and a manifest that lists them. Nothing here opens a file or reads a clock.
 
 #![forbid(unsafe_code)]
 
@@ -7,23 +7,26 @@ mod keeper;
 mod manifest;
 mod reader;
 
-use std::io;
+use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 
 pub use keeper::{Disk, Keeper, Loaded};
 pub use manifest::{File, Kind, Manifest, ManifestError, manifest_name};
-pub use reader::{Commands, Damage, Reader};
+pub use reader::{Commands, Damage, Reader, read_commands};
 use slotwise_config::Settings;
 
 pub fn directory(settings: &Settings) -> PathBuf {
     settings.dir.join(&settings.appenddirname)
 }
 
-/// Whether a file that begins with `start` is to be read as a snapshot. An empty one is if it is
-/// named so, for it has then lost its data.
-pub fn is_snapshot(path: &Path, start: &[u8]) -> bool {
-    slotwise_rdb::Decoder::recognizes(start)
-        || start.is_empty() && path.extension().is_some_and(|extension| extension == "rdb")
+/// Whether a file is to be read as a snapshot. An empty one is if it is named so, for it has then
+/// lost its data. The file is at its start, before and after.
+pub fn is_snapshot(path: &Path, mut file: impl Read + Seek) -> io::Result<bool> {
+    let mut start = Vec::new();
+    file.by_ref().take(slotwise_rdb::write::HEADER_LEN as u64).read_to_end(&mut start)?;
+    file.rewind()?;
+    Ok(slotwise_rdb::Decoder::recognizes(&start)
+        || start.is_empty() && path.extension().is_some_and(|extension| extension == "rdb"))
 }
 
 /// An error as Redis words it, without its number.

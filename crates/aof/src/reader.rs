@@ -4,6 +4,7 @@
 //! bytes that have arrived, never a length that the file claims.
 
 use std::fmt;
+use std::io::{self, Read, Seek, SeekFrom};
 
 use slotwise_config::Settings;
 use slotwise_engine::Replay;
@@ -11,6 +12,8 @@ use slotwise_resp::{Arguments, parse_i64};
 
 /// No count or length has more digits.
 const MAX_DIGITS: usize = 18;
+/// About so many bytes of commands make a round.
+const PIECE_BYTES: usize = 64 << 10;
 
 /// Commands with their databases. SELECT, MULTI, EXEC and annotations are left out.
 #[derive(Default)]
@@ -44,6 +47,26 @@ impl fmt::Display for Damage {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "at offset {}: {}", self.offset, self.cause)
     }
+}
+
+/// Reads `file` from `offset` to its end, or to damage. `take` gets the commands a piece at a time,
+/// and how many more bytes have been read.
+pub fn read_commands(
+    mut file: impl Read + Seek,
+    offset: u64,
+    mut take: impl FnMut(Commands, usize) -> io::Result<()>,
+) -> io::Result<Option<Damage>> {
+    file.seek(SeekFrom::Start(offset))?;
+    let (mut reader, mut buffer) = (Reader::new(offset), vec![0; PIECE_BYTES]);
+    let mut commands = Commands::default();
+    let outcome = loop {
+        let len @ 1.. = file.read(&mut buffer)? else { break reader.finish(&mut commands) };
+        if let Err(damage) = reader.feed(&buffer[..len], &mut commands) {
+            break Err(damage);
+        }
+        take(std::mem::take(&mut commands), len)?;
+    };
+    take(commands, 0).map(|()| outcome.err())
 }
 
 pub struct Reader {

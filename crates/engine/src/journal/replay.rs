@@ -24,15 +24,9 @@ pub struct Replay {
     pub commands: Vec<(ArgRange, usize)>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ReplayError {
-    /// Which of the commands failed first.
-    pub command: usize,
-    pub message: String,
-}
-
 /// A command that was refused, or whose reply was an error.
-pub(crate) struct Failure {
+#[derive(Debug, PartialEq, Eq)]
+pub struct Failure {
     /// Its place among the round's commands.
     pub command: usize,
     pub name: String,
@@ -60,21 +54,13 @@ impl Replaying {
 }
 
 impl Shared {
-    /// Has `replay` run after those given before it, and `report` told how that went.
-    pub fn replay(
-        &self,
-        replay: Replay,
-        report: impl FnOnce(Result<(), ReplayError>) + Send + 'static,
-    ) {
+    /// Has `replay` run after those given before it, and `report` told of its failures, in their
+    /// order and fit for the log.
+    pub fn replay(&self, replay: Replay, report: impl FnOnce(Vec<Failure>) + Send + 'static) {
         self.loading.progress.lock().commands_replayed += replay.commands.len() as u64;
-        let replaying = Replaying::new(|failures| {
-            report(failures.into_iter().next().map_or(
-                Ok(()),
-                |Failure { command, message, .. }| {
-                    Err(ReplayError { command, message: UserData(message).to_string() })
-                },
-            ));
-        });
+        let for_log = |it: Failure| Failure { message: UserData(it.message).to_string(), ..it };
+        let replaying =
+            Replaying::new(move |failures| report(failures.into_iter().map(for_log).collect()));
         self.send(ShardId::default(), Body::Replay(Box::new((replay, replaying))));
     }
 }

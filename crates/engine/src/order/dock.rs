@@ -67,6 +67,12 @@ impl Dock {
         awaited || due < old_due
     }
 
+    /// Exchanges the shard for another, outside the order of stamps. No round is under way.
+    pub fn swap_shard(&self, other: Box<Shard>) -> Box<Shard> {
+        let mut berth = self.berth.lock();
+        std::mem::replace(&mut berth.lane.as_mut().expect("it is docked").shard, other)
+    }
+
     /// Looks at the shard, if it is there.
     pub fn inspect<R>(&self, look: impl FnOnce(&Lane) -> R) -> Option<R> {
         self.berth.lock().lane.as_ref().map(look)

@@ -81,7 +81,7 @@ fn load(image: &Image, shards: usize, moment: Moment) -> impl FnMut(&[Word]) -> 
             assert!(damage.is_torn_tail, "{damage}");
             is_torn = true;
         }
-        shared.replay(commands.replay, |outcome| outcome.unwrap());
+        shared.replay(commands.replay, |failures| assert_eq!(failures, []));
         calm.send(0, b"");
     }
     shared.end_loading();

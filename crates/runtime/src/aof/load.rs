@@ -2,28 +2,26 @@
 
 use std::collections::VecDeque;
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
 use flume::Receiver;
 use slotwise_aof::{
-    Commands, Damage, Disk, Kind, Loaded, Manifest, Reader, is_snapshot, manifest_name,
+    Commands, Damage, Disk, Kind, Loaded, Manifest, is_snapshot, manifest_name, read_commands,
 };
-use slotwise_engine::{ReplayError, Source};
+use slotwise_engine::{Failure, Source};
 
 use super::Aof;
 use super::disk::{Appending, RealDisk};
 use super::unlisted::{keep_unlisted, refuse_unlisted};
 use crate::StartError;
 use crate::draft::{directory_of, sync_directory_of};
-use crate::load::{Load, load_rdb, open_snapshot, unloadable};
+use crate::load::{Load, WAIT, load_rdb, open_snapshot, unloadable};
 
-/// About so many bytes of commands make a round, and so many rounds are under way at once.
-const READ_BYTES: usize = 64 << 10;
+/// So many rounds are under way at once.
 const ROUNDS_AHEAD: usize = 8;
-const WAIT: Duration = Duration::from_millis(1);
 
 /// One of the files that hold the data.
 struct Live {
@@ -144,60 +142,41 @@ impl Aof {
     /// Loads a file as far as it is sound: an RDB if it starts with one, and then commands.
     fn load_file(&self, Live { path, file, .. }: &mut Live) -> Result<Option<Damage>, StartError> {
         let unreadable = |error| unloadable(path, error);
-        let mut buffer = Vec::new();
-        file.take(READ_BYTES as u64).read_to_end(&mut buffer).map_err(unreadable)?;
-        file.rewind().map_err(unreadable)?;
-        let start = match is_snapshot(path, &buffer) {
+        let start = match is_snapshot(path, &*file).map_err(unreadable)? {
             true => load_rdb(&self.shared, path, file, Source::Aof)?,
             false => 0,
         };
-        file.seek(SeekFrom::Start(start)).map_err(unreadable)?;
-        buffer.resize(READ_BYTES, 0);
-        let (mut reader, mut rounds) = (Reader::new(start), Rounds(VecDeque::new()));
-        let mut commands = Commands::default();
-        let outcome = loop {
-            let len @ 1.. = file.read(&mut buffer).map_err(unreadable)? else {
-                break reader.finish(&mut commands);
-            };
-            if let Err(damage) = reader.feed(&buffer[..len], &mut commands) {
-                break Err(damage);
-            }
-            let delay = self.shared.settings().key_load_delay;
-            thread::sleep(Duration::from_micros(
-                delay.saturating_mul(commands.offsets.len() as u64),
-            ));
-            rounds.add(self, std::mem::take(&mut commands));
-            rounds.wait(ROUNDS_AHEAD).map_err(|cause| unloadable(path, cause))?;
-            self.shared.note_loaded(len as u64);
-        };
-        rounds.add(self, commands);
-        rounds.wait(0).map_err(|cause| unloadable(path, cause))?;
-        Ok(outcome.err())
+        let mut rounds = Rounds(VecDeque::new());
+        let damage = read_commands(file, start, |commands, len| {
+            let (delay, count) = (self.shared.settings().key_load_delay, commands.offsets.len());
+            thread::sleep(Duration::from_micros(delay.saturating_mul(count as u64)));
+            rounds.add(self, commands);
+            rounds.wait(ROUNDS_AHEAD).inspect(|()| self.shared.note_loaded(len as u64))
+        });
+        damage.and_then(|damage| rounds.wait(0).map(|()| damage)).map_err(unreadable)
     }
 }
 
-type Outcome = Receiver<Result<(), ReplayError>>;
-
 /// The rounds that are being replayed, each with the offsets of its commands.
-struct Rounds(VecDeque<(Outcome, Vec<u64>)>);
+struct Rounds(VecDeque<(Receiver<Vec<Failure>>, Vec<u64>)>);
 
 impl Rounds {
     fn add(&mut self, aof: &Aof, Commands { replay, offsets }: Commands) {
         if !offsets.is_empty() {
             let (report, outcome) = flume::bounded(1);
-            aof.shared.replay(replay, move |result| _ = report.send(result));
+            aof.shared.replay(replay, move |failures| _ = report.send(failures));
             self.0.push_back((outcome, offsets));
         }
     }
 
     /// Waits until no more than `count` are left.
-    fn wait(&mut self, count: usize) -> Result<(), String> {
+    fn wait(&mut self, count: usize) -> io::Result<()> {
         let over = self.0.len().saturating_sub(count);
         self.0.drain(..over).try_for_each(|(outcome, offsets)| {
-            outcome.recv().expect("every round reports").map_err(|error| {
-                let (offset, message) = (offsets[error.command], error.message.trim_end());
-                format!("at offset {offset}: the command fails: {}", message.escape_debug())
-            })
+            let failures = outcome.recv().expect("every round reports");
+            let Some(Failure { command, message, .. }) = failures.first() else { return Ok(()) };
+            let (offset, message) = (offsets[*command], message.trim_end().escape_debug());
+            Err(io::Error::other(format!("at offset {offset}: the command fails: {message}")))
         })
     }
 }

@@ -3,31 +3,25 @@
 //!
 //! Unlike a server it goes on after a fault wherever it can, so that one run shows them all.
 
+mod engine;
 mod journal;
-mod libraries;
 mod report;
 mod snapshot;
 
-use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
-use std::sync::Arc;
 use std::thread;
-use std::time::SystemTime;
 
-use libraries::Libraries;
+use engine::Engine;
 use report::Report;
 use slotwise_config::Settings;
-use slotwise_store::{Keyspace, Shard, SlotMap, UnixMillis};
 
 struct Check {
-    settings: Arc<Settings>,
-    keys: Keyspace,
+    engine: Engine,
     /// Whether commands follow that need the keys. If not, each is counted and dropped.
     keeps_keys: bool,
-    libraries: Libraries,
     report: Report,
 }
 
@@ -35,56 +29,46 @@ struct Check {
 pub fn run(path: &Path, settings: Settings) -> Result<ExitCode, String> {
     let outcome = thread::scope(|scope| {
         // Lua needs more stack than the main thread is sure to have.
-        let builder = thread::Builder::new().stack_size(slotwise_script::STACK_SIZE);
+        let builder = thread::Builder::new().stack_size(slotwise_engine::STACK_SIZE);
         builder.spawn_scoped(scope, || check(path, settings))?.join().expect("a panic aborts")
     });
     let report = outcome.map_err(|error| format!("{}: {error}", path.display()))?;
     write!(io::stdout(), "{report}").map_err(|error| error.to_string())?;
-    Ok(if report.faults.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if report.is_loadable() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
 fn check(path: &Path, settings: Settings) -> io::Result<Report> {
-    let mut check = Check::new(Arc::new(settings));
+    let mut check = Check::new(settings.clone())?;
     let is_manifest = path.extension().is_some_and(|extension| extension == "manifest");
     if path.is_dir() || is_manifest {
         check.directory(path)?;
     } else if !check.lone_snapshot(path)? {
-        check = Check::new(check.settings);
+        check = Check::new(settings)?;
         check.journal(path, true)?;
     }
-    for db in 0..check.keys.dbs_in_use() {
-        check.keys.select(db);
-        check.keys.iter().for_each(|item| check.report.count(db, item));
-    }
-    check.report.libraries = check.libraries.count();
-    Ok(check.report)
-}
-
-/// Whether a file starts as an RDB.
-fn starts_with_snapshot(path: &Path) -> io::Result<bool> {
-    let mut start = Vec::new();
-    File::open(path)?.take(slotwise_rdb::write::HEADER_LEN as u64).read_to_end(&mut start)?;
-    Ok(slotwise_aof::is_snapshot(path, &start))
+    let Check { engine, mut report, .. } = check;
+    engine.shared.with_keys(|keys| {
+        for db in 0..keys.dbs_in_use() {
+            keys.select(db);
+            keys.iter().for_each(|item| report.count(db, item));
+        }
+    });
+    report.libraries = engine.shared.library_count();
+    Ok(report)
 }
 
 impl Check {
-    fn new(settings: Arc<Settings>) -> Self {
-        let map = SlotMap::new(1);
-        let mut keys = Keyspace::new(map, settings.clone());
-        map.shards().for_each(|id| keys.attach(Box::new(Shard::new(id))));
-        let mut report = Report::default();
-        let elapsed = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-        report.now = UnixMillis(elapsed.as_millis() as i64);
-        keys.set_now(report.now);
-        keys.set_replaying(true);
-        Self { libraries: Libraries::new(&settings), settings, keys, keeps_keys: true, report }
+    fn new(settings: Settings) -> io::Result<Self> {
+        let (engine, mut report) = (Engine::new(settings)?, Report::default());
+        report.now = engine.started_at;
+        Ok(Self { engine, keeps_keys: true, report })
     }
 
     /// Checks a file in little memory. Returns false if it turns out to hold commands.
     fn lone_snapshot(&mut self, path: &Path) -> io::Result<bool> {
         let file = File::open(path)?;
         let is_named_so = path.extension().is_some_and(|extension| extension == "rdb");
-        if !is_named_so && !starts_with_snapshot(path)? {
+        if !is_named_so && !slotwise_aof::is_snapshot(path, &file)? {
             return Ok(false);
         }
         self.keeps_keys = false;
@@ -92,16 +76,8 @@ impl Check {
         let Some(end) = self.snapshot(&name, &file)? else { return Ok(true) };
         let extra = file.metadata()?.len().saturating_sub(end);
         if is_named_so && extra > 0 {
-            self.notice(&name, format_args!("{extra} bytes after its end would be ignored"));
+            self.report.notice(&name, format_args!("{extra} bytes after its end would be ignored"));
         }
         Ok(is_named_so || extra == 0)
-    }
-
-    fn notice(&mut self, file: &str, notice: impl Display) {
-        self.report.notices.add(format_args!("{file}: {notice}"));
-    }
-
-    fn fault(&mut self, file: &str, fault: impl Display) {
-        self.report.faults.add(format_args!("{file}: {fault}"));
     }
 }

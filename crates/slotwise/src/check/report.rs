@@ -13,20 +13,20 @@ const MAX_LARGEST: usize = 10;
 const MAX_LINES: usize = 50;
 
 #[derive(Default)]
-pub struct Lines {
+struct Lines {
     shown: Vec<String>,
     count: u64,
 }
 
 impl Lines {
-    pub fn add(&mut self, line: impl Display) {
+    fn add(&mut self, line: impl Display) {
         self.count += 1;
         if self.shown.len() < MAX_LINES {
             self.shown.push(line.to_string());
         }
     }
 
-    pub fn is_empty(&self) -> bool {
+    fn is_empty(&self) -> bool {
         self.count == 0
     }
 
@@ -62,16 +62,28 @@ pub struct Report {
     pub now: UnixMillis,
     pub files: Vec<String>,
     pub libraries: usize,
-    /// What a server would pass over.
-    pub notices: Lines,
-    /// What would keep a server from starting.
-    pub faults: Lines,
+    notices: Lines,
+    faults: Lines,
     types: BTreeMap<&'static str, Totals>,
     largest: BTreeSet<Large>,
     expired: usize,
 }
 
 impl Report {
+    /// Notes what a server would pass over.
+    pub fn notice(&mut self, file: &str, notice: impl Display) {
+        self.notices.add(format_args!("{file}: {notice}"));
+    }
+
+    /// Notes what would keep a server from starting.
+    pub fn fault(&mut self, file: &str, fault: impl Display) {
+        self.faults.add(format_args!("{file}: {fault}"));
+    }
+
+    pub fn is_loadable(&self) -> bool {
+        self.faults.is_empty()
+    }
+
     pub fn count(&mut self, db: usize, item: Item) {
         if item.deadline().is_some_and(|deadline| deadline < self.now) {
             self.expired += 1;
@@ -111,7 +123,7 @@ impl Display for Report {
         }
         self.notices.print("Passed over", out)?;
         self.faults.print("Cannot be loaded", out)?;
-        let verdict = if self.faults.is_empty() { "can" } else { "cannot" };
+        let verdict = if self.is_loadable() { "can" } else { "cannot" };
         writeln!(out, "\nslotwise {verdict} load this data.")
     }
 }
