@@ -34,6 +34,12 @@ struct Rewrite {
     base_size: Option<u64>,
 }
 
+/// Those of `files` that are not among `live`, marked as no longer needed.
+fn history(files: &[File], live: &[File]) -> Vec<File> {
+    let others = files.iter().filter(|file| !live.contains(file)).cloned();
+    others.map(|file| File { kind: Kind::History, ..file }).collect()
+}
+
 impl<D: Disk> Keeper<D> {
     /// Returns when it must be called again.
     pub(super) fn tend_rewrite(&mut self, now: UnixMillis) -> UnixMillis {
@@ -117,11 +123,12 @@ impl<D: Disk> Keeper<D> {
         Ok(())
     }
 
-    /// Replaces the manifest, and returns the old one.
-    fn list(&mut self, files: Vec<File>) -> io::Result<Manifest> {
+    /// Replaces the manifest.
+    fn list(&mut self, files: Vec<File>) -> io::Result<()> {
         let (name, manifest) = (manifest_name(&self.settings.appendfilename), Manifest { files });
         self.disk.replace(&self.directory.join(name), manifest.to_string().as_bytes())?;
-        Ok(std::mem::replace(&mut self.manifest, manifest))
+        self.manifest = manifest;
+        Ok(())
     }
 
     /// Gives `Some` once the rewrite has succeeded.
@@ -143,17 +150,16 @@ impl<D: Disk> Keeper<D> {
             None if is_off => {}
             None => return Err(io::Error::other("the writes since it began were not kept")),
         }
-        let old = self.list(files.clone()).inspect_err(|_| {
+        // Until the old files are gone they stay listed, so after a crash the next rewrite has them.
+        let old = history(&self.manifest.files, &files);
+        self.list([&files[..], &old].concat()).inspect_err(|_| {
             // The new manifest may be in place all the same, so its files stay, and keep their names.
             self.rewrites.running = None;
-            files.retain(|file| !self.manifest.files.contains(file));
-            self.manifest
-                .files
-                .extend(files.drain(..).map(|file| File { kind: Kind::History, ..file }));
+            self.manifest.files.extend(history(&files, &self.manifest.files));
         })?;
-        for file in old.files.iter().filter(|file| !self.manifest.files.contains(file)) {
-            self.disk.remove(&self.directory.join(&file.name));
-        }
+        old.iter().for_each(|file| self.remove(file));
+        // If this fails, either manifest lists the right data.
+        let _ = self.list(files);
         if !is_off {
             self.coverage = Coverage::All;
         }

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use slotwise_aof::{Commands, Keeper, Manifest, Reader, manifest_name};
+use slotwise_aof::{Commands, Keeper, Kind, Manifest, Reader, manifest_name};
 use slotwise_config::{Fsync, Settings};
 use slotwise_engine::{Loader, Source, System};
 use slotwise_rdb::Decoder;
@@ -217,4 +217,22 @@ fn a_clock_that_is_set_back_puts_off_no_sync() {
     }
     calm.send(0, b"");
     assert_eq!(calm.outputs[0], b":1\r\n:2\r\n");
+}
+
+#[test]
+fn no_crash_leaves_an_old_base_that_the_manifest_has_forgotten() {
+    let (world, disk) = start(1, Fsync::No, true);
+    disk.0.borrow_mut().crash_rate = 1.0;
+    world.run((0..WRITERS).map(writer));
+    let (settings, mut latest) = (Settings::default(), 0);
+    let (directory, stem) = (slotwise_aof::directory(&settings), &settings.appendfilename);
+    for (_, image) in &disk.0.borrow().crashes {
+        let manifest = Manifest::parse(&image[&directory.join(manifest_name(stem))]).unwrap();
+        latest = manifest.last(Kind::Base).unwrap().sequence;
+        for name in (1..latest).map(|sequence| format!("{stem}.{sequence}.base.rdb")) {
+            let is_listed = manifest.files.iter().any(|file| file.name == name);
+            assert!(is_listed || !image.contains_key(&directory.join(&name)), "{name} is lost");
+        }
+    }
+    assert!(latest > 1);
 }
