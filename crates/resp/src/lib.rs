@@ -9,9 +9,11 @@ mod number;
 mod parser;
 mod reply;
 mod split;
+mod write;
 
 pub use argv::{ArgRange, Arguments, Argv, BLOB_MIN_LEN, Blob};
 pub use number::{DoubleText, format_double, format_shortest, parse_f64, parse_i64};
 pub use parser::{Limits, Parser, ProtocolError, Unfilled};
 pub use reply::{Mark, Protocol, Reply, Segment};
 pub use split::split_args;
+pub use write::write_command;

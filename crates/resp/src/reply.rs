@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{Blob, format_double};
+use crate::{Blob, format_double, write};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Protocol {
@@ -79,21 +79,12 @@ impl Reply {
 
     #[inline]
     fn header(&mut self, kind: u8, number: usize) {
-        match number {
-            0..10 => self.raw(&[kind, b'0' + number as u8, b'\r', b'\n']),
-            10..100 => {
-                let number = number as u8;
-                self.raw(&[kind, b'0' + number / 10, b'0' + number % 10, b'\r', b'\n']);
-            }
-            _ => self.line(kind, itoa::Buffer::new().format(number).as_bytes()),
-        }
+        write::header(&mut self.bytes, kind, number);
     }
 
+    #[inline]
     fn line(&mut self, kind: u8, text: &[u8]) {
-        self.bytes.reserve(text.len() + 3);
-        self.bytes.push(kind);
-        self.raw(text);
-        self.raw(b"\r\n");
+        write::line(&mut self.bytes, kind, text);
     }
 
     /// Writes a line of users' text, in which a line break would end the reply early.

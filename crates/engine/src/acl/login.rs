@@ -36,7 +36,7 @@ impl Local<'_> {
         let found = self.core.policy.users.find(name);
         let is_accepted = User::accepts(found.map(|(_, user)| user), password);
         let Some((id, _)) = found.filter(|_| is_accepted) else {
-            let in_exec = self.client().last_command.is_some_and(crate::transaction::is_exec);
+            let in_exec = self.client().is_running_exec();
             let scene = if in_exec { Scene::Exec } else { Scene::TopLevel };
             let command = self.entry.name.to_uppercase();
             self.core.log_denial(self.caller, Reason::Auth, scene, command.as_bytes(), name);

@@ -11,7 +11,6 @@ use super::feed::{Feed, MAX_WAITING_BYTES};
 use crate::client::{ClientHandle, Connection, Ending};
 use crate::exec::Exec;
 use crate::registry::{Declaration, Handler, declare};
-use crate::transaction::is_exec;
 use crate::{Core, Shared};
 
 /// The state of a client that monitors.
@@ -54,7 +53,7 @@ pub(super) const MONITOR: Declaration = declare("monitor", 1, Handler::Exclusive
 
 fn monitor(exec: &mut Exec<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
     let (client, connection) = (exec.caller.client, exec.core.own_connection(exec.caller));
-    if exec.core[connection].last_command.is_some_and(is_exec) {
+    if exec.core[connection].is_running_exec() {
         return Err(Error::new("ERR MONITOR isn't allowed for DENY BLOCKING client"));
     }
     // As in Redis, a second MONITOR gets no reply.

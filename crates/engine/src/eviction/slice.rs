@@ -28,17 +28,19 @@ static APPRAISE: Entry = on_one_shard("appraise", appraise);
 /// An errand whose argument is the number of its shard.
 const fn on_one_shard(name: &'static str, handler: ExecFn) -> Entry {
     fn scope(argv: Argv<'_>) -> Scope {
-        let number = argv.at(1).try_into().map_or(0, usize::from_ne_bytes);
-        Scope::Shard(ShardId::new(number))
+        Scope::Shard(shard_named(argv.at(1)))
     }
     let mut declaration = declare(name, 2, Handler::Ordered(handler));
     declaration.route = Route::By(scope);
     Entry::errand(declaration)
 }
 
+fn shard_named(argument: &[u8]) -> ShardId {
+    ShardId::new(argument.try_into().map_or(0, usize::from_ne_bytes))
+}
+
 fn appraise(exec: &mut Exec<'_>, args: &mut Args<'_>, _: &mut Reply) -> Result<()> {
-    let number = args.bytes()?.try_into().map_or(0, usize::from_ne_bytes);
-    exec.evict_batch(ShardId::new(number), 0);
+    exec.evict_batch(shard_named(args.bytes()?), 0);
     Ok(())
 }
 

@@ -71,12 +71,6 @@ impl Survey {
     }
 }
 
-/// The length of a request on the wire.
-pub(crate) fn encoded_len(argv: Argv<'_>) -> usize {
-    let header = |number: usize| 4 + number.max(1).ilog10() as usize;
-    header(argv.len()) + argv.iter().map(|word| header(word.len()) + word.len() + 2).sum::<usize>()
-}
-
 impl Exec<'_> {
     /// The survey that counts commands now, if any.
     #[inline]
@@ -98,7 +92,7 @@ impl Exec<'_> {
         if entry.index.is_none() || crate::transaction::is_exec(entry) {
             return;
         }
-        let (options, bytes) = (&survey.options, (encoded_len(argv) + reply_len) as u64);
+        let (options, bytes) = (&survey.options, (argv.encoded_len() + reply_len) as u64);
         let mut tally = survey.tallies[self.core.id.index()].lock();
         tally.nanos += nanos;
         tally.bytes += bytes;

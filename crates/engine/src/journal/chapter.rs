@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use slotwise_resp::write_command;
 use slotwise_script::Propagation;
 
-use super::records::{Place, write_command, write_select};
+use super::records::{Place, write_select};
 use super::{Milestone, Records};
 use crate::blocking::Waiter;
 use crate::client::ClientHandle;

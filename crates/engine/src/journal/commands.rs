@@ -21,8 +21,8 @@ fn bgrewriteaof(local: &mut Local<'_>, _: &mut Args<'_>, reply: &mut Reply) -> R
     if shared.rewrite_state().0 {
         return Err(Error::new("ERR Background append only file rewriting already in progress"));
     }
-    let is_in_transaction = client.last_command.is_some_and(crate::transaction::is_exec);
-    let verb = if is_in_transaction || shared.is_snapshotting() { "scheduled" } else { "started" };
+    let waits = client.is_running_exec() || shared.is_snapshotting();
+    let verb = if waits { "scheduled" } else { "started" };
     shared.change_aof_status(|status| status.is_rewrite_asked |= status.rewrite_began.is_none());
     shared.system.wake_keeper();
     reply.simple(format!("Background append only file rewriting {verb}"));

@@ -19,7 +19,7 @@ pub(crate) use commands::{AOF_IS_OFF, COMMANDS, write_acknowledgements};
 pub use queue::{Extract, Kept, Position};
 pub(crate) use queue::{Letters, Queue};
 pub use records::Milestone;
-pub(crate) use records::{Records, write_command, write_select};
+pub(crate) use records::{Records, write_select};
 pub(crate) use replay::Replaying;
 pub use replay::{Failure, Replay};
 pub(crate) use scribe::Scribe;

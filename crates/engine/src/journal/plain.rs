@@ -1,13 +1,13 @@
 //! A snapshot as commands, for an AOF whose base is not RDB.
 
 use slotwise_rdb::{Compression, payload};
-use slotwise_resp::{Arguments, format_double};
+use slotwise_resp::{Arguments, format_double, write_command};
 use slotwise_store::hash::Hash;
 use slotwise_store::list::End;
 use slotwise_store::stream::{Log, StreamId};
 use slotwise_store::{Item, Value};
 
-use super::records::{write_command, write_select};
+use super::records::write_select;
 use crate::exec::Exec;
 use crate::snapshot::{Encoder, Format};
 

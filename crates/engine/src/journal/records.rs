@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use slotwise_resp::Argv;
+use slotwise_resp::{Argv, write_command};
 use slotwise_script::Propagation;
 
 use crate::blocking::Waiter;
@@ -49,30 +49,6 @@ pub(crate) struct Records {
     pub writers: Vec<ClientHandle>,
     /// The calls of WAIT and WAITAOF that have begun to wait.
     pub waiters: Vec<Arc<Waiter>>,
-}
-
-#[inline]
-fn write_header(out: &mut Vec<u8>, kind: u8, len: usize) {
-    if len < 10 {
-        return out.extend_from_slice(&[kind, b'0' + len as u8, b'\r', b'\n']);
-    }
-    out.push(kind);
-    out.extend_from_slice(itoa::Buffer::new().format(len).as_bytes());
-    out.extend_from_slice(b"\r\n");
-}
-
-#[inline]
-pub(crate) fn write_command<'a>(
-    out: &mut Vec<u8>,
-    len: usize,
-    words: impl IntoIterator<Item = &'a [u8]>,
-) {
-    write_header(out, b'*', len);
-    for word in words {
-        write_header(out, b'$', word.len());
-        out.extend_from_slice(word);
-        out.extend_from_slice(b"\r\n");
-    }
 }
 
 pub(crate) fn write_select(out: &mut Vec<u8>, db: usize) {

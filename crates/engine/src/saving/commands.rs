@@ -4,7 +4,6 @@ use slotwise_commands::prelude::*;
 
 use crate::exec::{Exec, Local};
 use crate::registry::{Declaration, Handler, declare};
-use crate::transaction::is_exec;
 
 pub(crate) const COMMANDS: &[Declaration] = &[SAVE, BGSAVE, LASTSAVE, super::SHUTDOWN];
 
@@ -14,11 +13,6 @@ impl Exec<'_> {
             true => Err(Error::new("ERR Background save already in progress")),
             false => Ok(()),
         }
-    }
-
-    /// For `Alone` and `Exclusive` commands, whose client has planned nothing since.
-    pub fn is_in_transaction(&self) -> bool {
-        self.core[self.core.own_connection(self.caller)].last_command.is_some_and(is_exec)
     }
 }
 
@@ -43,7 +37,7 @@ fn bgsave(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result
     args.end()?;
     exec.check_not_saving()?;
     // A cut inside a transaction would save half of it.
-    let is_in_transaction = exec.is_in_transaction();
+    let is_in_transaction = exec.core[exec.core.own_connection(exec.caller)].is_running_exec();
     if !is_in_transaction && exec.start_background_save() {
         reply.simple("Background saving started");
     } else if may_wait || is_in_transaction {

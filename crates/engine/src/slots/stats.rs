@@ -7,7 +7,6 @@ use slotwise_store::Slot;
 use super::commands::require_cluster;
 use crate::cluster::slot_number;
 use crate::exec::Exec;
-use crate::hotkeys::encoded_len;
 use crate::registry::{Declaration, Entry, Handler, declare};
 use crate::transaction::is_exec;
 
@@ -70,7 +69,7 @@ impl Exec<'_> {
         let load = &mut loads[map.rank(slot)];
         load.nanos += if metrics.time { nanos } else { 0 };
         if metrics.traffic && !is_exec(entry) {
-            load.bytes_in += encoded_len(argv) as u64;
+            load.bytes_in += argv.encoded_len() as u64;
         }
         load.bytes_out += if metrics.traffic { reply_len as u64 } else { 0 };
     }

@@ -13,7 +13,7 @@ pub(crate) use watch::{WatchedKeys, Watches};
 
 use crate::Core;
 use crate::acl::Scene;
-use crate::client::Connection;
+use crate::client::{Client, Connection};
 use crate::exec::{Exec, Local};
 use crate::plan::{Footprint, Planned, Planner};
 use crate::registry::{Declaration, Entry, Handler, declare};
@@ -64,6 +64,13 @@ impl Transaction {
 
 pub(crate) fn is_exec(entry: &Entry) -> bool {
     entry.name == EXEC.name
+}
+
+impl Client {
+    /// For a command that runs before its client plans another: whether EXEC runs it.
+    pub(crate) fn is_running_exec(&self) -> bool {
+        self.last_command.is_some_and(is_exec)
+    }
 }
 
 /// Whether a command runs at once even in a transaction.

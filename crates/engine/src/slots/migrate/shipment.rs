@@ -52,7 +52,7 @@ pub enum Fault {
 }
 
 fn request(words: &[&[u8]], out: &mut Vec<u8>) {
-    crate::journal::write_command(out, words.len(), words.iter().copied());
+    slotwise_resp::write_command(out, words.len(), words.iter().copied());
 }
 
 fn greetings(order: &Order) -> Vec<Vec<u8>> {
