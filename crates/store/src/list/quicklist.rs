@@ -16,6 +16,8 @@ use crate::{Sweep, alloc_size};
 /// An end node grows by this fraction of the whole list, and is trimmed at twice that.
 const SPARE_DIVISOR: usize = 16;
 const MIN_SPARE: usize = 64;
+/// What one change adds at most, when it splits a node around a new one.
+const MOST_NEW_NODES: usize = 2;
 
 #[derive(Clone)]
 pub(super) struct Quicklist {
@@ -175,8 +177,9 @@ impl Quicklist {
             (at - 1, self.nodes[at - 1].len())
         } else {
             self.change(at, Node::shrink_to_fit);
-            self.link(at + usize::from(index > 0), Node::single(text, self.limits));
-            return self.compress(0..self.nodes.len());
+            let new = at + usize::from(index > 0);
+            self.link(new, Node::single(text, self.limits));
+            return self.after_linking(new..new + 1);
         };
         self.change(at, |node| {
             node.decompress();
@@ -187,20 +190,15 @@ impl Quicklist {
 
     /// Removes up to `limit` elements equal to `needle`, nearest `from` first; returns how many.
     pub(super) fn remove(&mut self, needle: Element, from: End, limit: usize) -> usize {
-        let (nodes, mut removed, mut emptied) = (self.nodes.len(), 0, false);
-        for at in (0..nodes).map(|step| from.index(step, nodes)) {
+        let (nodes, mut visited, mut removed) = (self.nodes.len(), 0, 0);
+        while visited < nodes && removed < limit {
+            let at = from.index(visited, nodes);
             removed += self.change(at, |node| node.remove(needle, from, limit - removed));
-            emptied |= self.nodes[at].len() == 0;
             self.compress(at..at + 1);
-            if removed == limit {
-                break;
-            }
+            visited += 1;
         }
         self.len -= removed;
-        if emptied {
-            self.nodes.retain(|node| node.len() > 0);
-            self.after_unlinking();
-        }
+        self.unlink_empty(if from == End::Head { 0..visited } else { nodes - visited..nodes });
         removed
     }
 
@@ -224,7 +222,7 @@ impl Quicklist {
             }
         }
         self.after_unlinking();
-        self.compress(0..self.nodes.len());
+        self.after_linking(at.saturating_sub(1)..next + 1);
     }
 
     /// The node that holds element number `index`, and the element's number within it.
@@ -273,6 +271,29 @@ impl Quicklist {
         let node = self.nodes.remove(at).expect("a node within the list");
         self.node_bytes -= node.heap_bytes();
         node
+    }
+
+    /// Drops those of `nodes` that are empty. It takes no longer than reaching them from an end.
+    fn unlink_empty(&mut self, nodes: Range<usize>) {
+        let mut kept = nodes.start;
+        for at in nodes.clone() {
+            if self.nodes[at].len() > 0 {
+                self.nodes.swap(kept, at);
+                kept += 1;
+            }
+        }
+        if kept < nodes.end {
+            self.nodes.drain(kept..nodes.end);
+            self.after_unlinking();
+        }
+    }
+
+    /// Compresses the nodes that are `new`, and those that they have pushed away from an end.
+    fn after_linking(&mut self, new: Range<usize>) {
+        let (first, end) = (self.limits.depth, self.nodes.len().saturating_sub(self.limits.depth));
+        self.compress(new);
+        self.compress(first..first + MOST_NEW_NODES);
+        self.compress(end.saturating_sub(MOST_NEW_NODES)..end);
     }
 
     /// Opens the nodes that have come near an end, and gives back a mostly unused ring.

@@ -125,3 +125,15 @@ fn a_drained_list_gives_its_memory_back() {
     (0..49_000).for_each(|_| list.shorten(End::Tail, 1, limits));
     assert!(list.heap_bytes() < 24 * list.len(), "{}", list.heap_bytes());
 }
+
+/// If each edit looked at every node, this would take minutes.
+#[test]
+fn edits_near_an_end_leave_the_rest_alone() {
+    let (count, limits) = (60_000, ListLimits::new(1, 1));
+    let mut list = numbered(1, limits);
+    (0..count).for_each(|_| list.insert(0, End::Tail, b"x", limits));
+    for end in [End::Head, End::Tail] {
+        assert!((0..count / 2).all(|_| list.remove(b"x", end, 1, limits) == 1));
+    }
+    assert_eq!(read(&list, End::Head, 0, usize::MAX), [b"member:00000000"]);
+}
