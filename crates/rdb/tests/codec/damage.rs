@@ -53,7 +53,7 @@ fn a_mutated_value_is_refused_or_sound() {
 
 #[test]
 fn broken_invariants_are_named() {
-    let cases: [(&[u8], &str); 14] = [
+    let cases: [(&[u8], &str); 15] = [
         (b"\x02\x02\x01a\x01a", "twice"),
         (b"\x02\x02\x011\xc0\x01", "twice"),
         (b"\x04\x02\x01a\x01x\x01a\x01y", "twice"),
@@ -66,6 +66,10 @@ fn broken_invariants_are_named() {
         (b"\x0b\x0c\x02\0\0\0\x02\0\0\0\x07\0\x06\0", "out of order"),
         (b"\x10\x09\x09\0\0\0\x01\0\x01\x01\xff", "within a member"),
         (b"\x12\x01\x02\x07\x07\0\0\0\0\0\xff", "empty"),
+        (
+            b"\x0f\x01\x100123456789abcdef\x12\x12\0\0\0\x05\0\0\x01\0\x01\x01\x01\x81f\x02\0\x01\xff\0\0\0\0",
+            "node is malformed",
+        ),
         (b"\x0f\0\x01\0\0\0", "counters disagree"),
         (b"\x0f\0\0\0\0\x01\x01g\0\0\x010123456789abcdef01234567\x01\0", "its consumers"),
     ];

@@ -81,7 +81,7 @@ impl Node {
     }
 
     /// The inverse of [`Self::to_listpack`]; `None` unless all of `pack` is as described above,
-    /// with live entries that ascend from `base`.
+    /// with an entry at least, and live ones that ascend from `base`.
     pub fn from_listpack(base: StreamId, pack: &Listpack) -> Option<Self> {
         fn int<T: TryFrom<i64>>(elements: &mut Iter) -> Option<T> {
             elements.next()?.as_int()?.try_into().ok()
@@ -113,7 +113,7 @@ impl Node {
                 first_live.get_or_insert(at);
             }
         }
-        (found == counts).then(|| Self {
+        (found == counts && found != [0, 0]).then(|| Self {
             bytes: pack.as_bytes()[start..pack.end().0].into(),
             first_live: first_live.unwrap_or(pack.end().0) - start,
             live: counts[0],
