@@ -96,8 +96,8 @@ impl Core {
     /// Notes whether one of the shard's databases is about to run out of handles.
     #[cold]
     pub(crate) fn pages_changed(&self, Lane { shard, observers, .. }: &mut Lane) {
-        observers.page_bytes = shard.most_page_bytes();
-        let is_full = observers.page_bytes >= self.shared.system.database_ceiling();
+        observers.page_bytes = shard.page_bytes();
+        let is_full = shard.has_db_of(self.shared.system.database_ceiling());
         self.shared.restrictions.count(ONE_FULL, &mut observers.is_full, is_full);
     }
 

@@ -69,7 +69,10 @@ impl Defragmenter {
     /// Empties one page, or moves about `members` small values or members of a large one. Returns
     /// whether the pass has more to do.
     pub fn step(&mut self, shard: &mut Shard, members: usize) -> bool {
-        let Some(db) = shard.dbs.get_mut(self.db) else { return false };
+        if self.db >= shard.dbs.len() {
+            return false;
+        }
+        let db = shard.dbs.open(self.db);
         let next = match self.stage {
             Stage::Pages(page) if page < db.entries.pages() => {
                 self.moved += db.evacuate(page) as u64;
@@ -109,7 +112,7 @@ impl Defragmenter {
 impl Shard {
     /// The room in its slabs that holds no entry, and has not gone back to the kernel.
     pub fn slab_waste(&self) -> usize {
-        self.dbs.iter().map(|db| db.entries.unused_bytes()).sum()
+        self.dbs.total().slab_waste
     }
 
     /// The memory of the dict and of the timers of each database.
@@ -119,6 +122,6 @@ impl Shard {
 
     /// Gives the kernel the empty pages that were kept for reuse.
     pub fn release_spare_pages(&mut self) {
-        self.dbs.iter_mut().for_each(|db| db.entries.release_spare_pages());
+        self.dbs.numbers().for_each(|db| self.dbs.open(db).entries.release_spare_pages());
     }
 }

@@ -3,6 +3,7 @@
 mod alloc;
 mod changes;
 mod chunk;
+mod databases;
 mod db;
 mod defrag;
 mod dict;
@@ -16,7 +17,8 @@ mod time;
 mod usage;
 mod value;
 
-pub use alloc::{ThinBytes, alloc_size, prefetch};
+use alloc::{ThinBytes, alloc_size, prefetch};
+
 pub use changes::{Change, Changes, Event, KeyChange};
 pub use db::{Keeper, MAX_PAGE_BYTES};
 pub use defrag::{Defragmenter, Sweep};

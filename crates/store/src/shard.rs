@@ -1,5 +1,6 @@
 //! One shard: a slice of every database. It shares nothing, so it can move between threads.
 
+use crate::databases::Databases;
 use crate::db::{Census, Db};
 use crate::keyspace::Compaction;
 use crate::stream::Features;
@@ -16,8 +17,7 @@ pub struct ShardStats {
 
 pub struct Shard {
     pub(crate) id: ShardId,
-    /// The databases up to the highest that was ever selected here.
-    pub(crate) dbs: Vec<Db>,
+    pub(crate) dbs: Databases,
     /// Databases that were flushed while they owed keys to a snapshot.
     pub(crate) flushed: Vec<Db>,
     /// No timer rings before this time.
@@ -50,7 +50,7 @@ impl Shard {
         Self {
             id,
             census: map.is_clustered().then(|| Census::new(map, weighs_slots)),
-            dbs: Vec::new(),
+            dbs: Databases::default(),
             flushed: Vec::new(),
             next_due: UnixMillis::NEVER,
             compaction: Compaction::default(),
@@ -70,7 +70,7 @@ impl Shard {
 
     /// How many keys it has, in all databases.
     pub fn keys(&self) -> usize {
-        self.dbs.iter().map(Db::len).sum()
+        self.dbs.total().keys
     }
 
     /// Whether the counts of keys by type and length are right, for tests.
@@ -79,8 +79,9 @@ impl Shard {
     }
 
     /// The memory of all keys, values and their indexes.
+    #[inline]
     pub fn used_bytes(&self) -> usize {
-        self.dbs.iter().map(Db::used_bytes).sum()
+        self.dbs.total().used_bytes
     }
 
     /// The part of [`Self::used_bytes`] that does not come from the allocator.
@@ -88,10 +89,15 @@ impl Shard {
         self.dbs.iter().map(|db| db.entries.block_bytes()).sum()
     }
 
-    /// How near its fullest database is to [`crate::MAX_PAGE_BYTES`].
+    /// The size of the slabs' pages that are in use, in all databases.
     #[inline]
-    pub fn most_page_bytes(&self) -> usize {
-        self.dbs.iter().map(|db| db.entries.page_bytes()).max().unwrap_or(0)
+    pub fn page_bytes(&self) -> usize {
+        self.dbs.total().page_bytes
+    }
+
+    /// Whether any one database has so many of [`Self::page_bytes`]; see [`crate::MAX_PAGE_BYTES`].
+    pub fn has_db_of(&self, bytes: usize) -> bool {
+        self.page_bytes() >= bytes && self.dbs.iter().any(|db| db.entries.page_bytes() >= bytes)
     }
 
     /// What [`Self::used_bytes`] should be, counted afresh.
@@ -102,9 +108,9 @@ impl Shard {
     #[inline]
     pub(crate) fn db_mut(&mut self, db: usize, now: UnixMillis) -> &mut Db {
         if db >= self.dbs.len() {
-            self.dbs.resize_with(db + 1, || Db::new(now, self.census.clone()));
+            self.dbs.extend_to(db, || Db::new(now, self.census.clone()));
         }
-        &mut self.dbs[db]
+        self.dbs.open(db)
     }
 
     /// Notes that a timer was set in `db`.

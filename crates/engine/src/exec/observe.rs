@@ -18,7 +18,7 @@ pub(crate) struct Observers {
     pub tasks_since_upkeep: usize,
     /// The shard's share of the ledger.
     pub posted_bytes: usize,
-    /// The pages of its fullest database, and whether those keep more data out.
+    /// The pages of its databases, and whether those of one keep more data out.
     pub page_bytes: usize,
     pub is_full: bool,
 }

@@ -211,7 +211,7 @@ impl Core {
         let (shard, bytes) = (lane.shard.id(), lane.shard.used_bytes());
         self.shared.ledger.dataset.post(&mut lane.observers.posted_bytes, bytes, COARSE_BYTES);
         self.shared.ledger.peak.raise_to(self.shared.ledger.used(), self.now);
-        if lane.observers.page_bytes != lane.shard.most_page_bytes() {
+        if lane.observers.page_bytes != lane.shard.page_bytes() {
             self.pages_changed(&mut lane);
         }
         if !self.shared.docks[shard.index()].put_back(lane) {

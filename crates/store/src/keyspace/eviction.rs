@@ -4,7 +4,8 @@
 use slotwise_config::{EvictionPolicy, Ranking};
 
 use super::{Item, KeyMut, Keyspace, Place};
-use crate::db::{Db, Handle};
+use crate::databases::Tally;
+use crate::db::Handle;
 use crate::{Defragmenter, Event, Shard};
 
 /// The most keys in a sample, besides one for each database. A segment of the dict fits.
@@ -51,11 +52,12 @@ pub(super) struct Sample {
     key: Vec<u8>,
 }
 
-fn candidates(db: &Db, policy: EvictionPolicy) -> usize {
+#[inline]
+fn candidates(tally: Tally, policy: EvictionPolicy) -> usize {
     match policy {
         EvictionPolicy::NoEviction => 0,
-        _ if policy.is_volatile() => db.deadlines().0,
-        _ => db.len(),
+        _ if policy.is_volatile() => tally.volatile,
+        _ => tally.keys,
     }
 }
 
@@ -92,7 +94,7 @@ impl Shard {
     /// How many of its keys `policy` may evict.
     #[inline]
     pub fn evictable_keys(&self, policy: EvictionPolicy) -> usize {
-        self.dbs.iter().map(|db| candidates(db, policy)).sum()
+        candidates(self.dbs.total(), policy)
     }
 }
 
@@ -162,9 +164,9 @@ impl Keyspace {
         handles.clear();
         ends.clear();
         ranks.clear();
-        for db in &mut self.held[shard].dbs {
+        for db in self.held[shard].dbs.iter_mut() {
             let first = handles.len();
-            match (SAMPLE_LEN * candidates(db, policy)).div_ceil(total) {
+            match (SAMPLE_LEN * candidates(Tally::of(db), policy)).div_ceil(total) {
                 0 => {}
                 wanted if policy.is_volatile() => db.sample_timed(wanted, handles),
                 wanted => db.sample_keys(wanted, &mut usage.rng, handles),
@@ -184,9 +186,9 @@ impl Keyspace {
 
     /// Returns how many bytes that freed. `key` is scratch space.
     fn evict_entry(&mut self, shard: usize, handle: Handle, key: &mut Vec<u8>) -> usize {
-        let (before, lazily) =
-            (self.db_at(shard).used_bytes(), self.settings.lazyfree_lazy_eviction);
-        self.db_at(shard).entries.get(handle).key().clone_into(key);
+        let db = self.held[shard].dbs.open(self.db);
+        let (before, lazily) = (db.used_bytes(), self.settings.lazyfree_lazy_eviction);
+        db.entries.get(handle).key().clone_into(key);
         let place = Place { shard, hash: self.hash(key), handle: Some(handle) };
         let mut key = KeyMut { keys: self, key, place };
         key.delete_freeing(lazily);

@@ -12,14 +12,14 @@ impl Keyspace {
         let mut key = Vec::new();
         for shard in 0..self.held.len() {
             let (mut budget, mut next_due) = (budget, UnixMillis::NEVER);
-            for db in 0..self.held[shard].dbs.len() {
+            for db in self.held[shard].dbs.numbers() {
                 self.db = db;
                 while let Some((due, handle)) = self.db_at(shard).first_timer() {
                     if due > self.now || budget == 0 {
                         next_due = next_due.min(due);
                         break;
                     }
-                    self.db_at(shard).entries.get(handle).key().clone_into(&mut key);
+                    self.held[shard].dbs.open(db).entries.get(handle).key().clone_into(&mut key);
                     let place = Place { shard, hash: self.hash(&key), handle: Some(handle) };
                     budget -= self.expire(&key, place, budget).1.clamp(1, budget);
                 }

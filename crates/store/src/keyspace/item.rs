@@ -16,7 +16,7 @@ pub struct Item<'a>(pub(super) Entry<'a>);
 pub struct Record {
     pub value: Value,
     pub deadline: Option<UnixMillis>,
-    /// Whether a string was edited in place; see [`Item::is_raw`].
+    /// Whether a string was edited in place, which OBJECT ENCODING shows.
     pub raw: bool,
 }
 
@@ -75,7 +75,7 @@ impl<'a> Item<'a> {
     }
 
     /// Whether it is a string that was edited in place, whose encoding Redis calls `raw`.
-    pub fn is_raw(self) -> bool {
+    pub(super) fn is_raw(self) -> bool {
         self.0.is_raw()
     }
 

@@ -212,9 +212,10 @@ impl Keyspace {
         &self.held[shard].dbs[self.db]
     }
 
+    /// The selected database, which was opened on that shard when a key's [`Place`] was found.
     #[inline]
     fn db_at_mut(&mut self, shard: usize) -> &mut Db {
-        &mut self.held[shard].dbs[self.db]
+        self.held[shard].dbs.opened(self.db)
     }
 
     #[inline]

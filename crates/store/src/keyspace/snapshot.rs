@@ -24,7 +24,7 @@ impl Keyspace {
             let mut budget = budget;
             shard.flushed.iter_mut().for_each(|db| db.release_if_abandoned());
             // Flushed ones go first, since that frees their memory.
-            for db in shard.flushed.iter_mut().chain(&mut shard.dbs) {
+            for db in shard.flushed.iter_mut().chain(shard.dbs.iter_mut()) {
                 db.walk(&mut budget);
                 if db.is_captured() {
                     is_unfinished = true;

@@ -132,9 +132,10 @@ impl Keyspace {
     pub fn flush(&mut self, db: Option<usize>, lazily: bool) {
         let only = self.only_shard();
         for shard in self.held.iter_mut().filter(|shard| only.is_none_or(|id| id == shard.id())) {
-            let dbs = shard.dbs.iter_mut().enumerate();
-            for (_, slice) in dbs.filter(|(index, _)| db.is_none_or(|db| db == *index)) {
-                let old = std::mem::replace(slice, Db::new(self.now, shard.census.clone()));
+            let all = shard.dbs.numbers();
+            for number in db.map_or(all.clone(), |db| db..all.end.min(db + 1)) {
+                let empty = Db::new(self.now, shard.census.clone());
+                let old = std::mem::replace(shard.dbs.open(number), empty);
                 self.changes.count += old.len() as u64;
                 if old.is_captured() {
                     shard.flushed.push(old);
