@@ -96,6 +96,7 @@ impl Exec<'_> {
                 )
             });
         }
+        self.check_room(parcel)?;
         let keys = &mut self.bench.keys;
         let (selected, events) = (keys.db(), std::mem::take(&mut keys.changes.events));
         let stored = self.store_keys(parcel, may_replace);
@@ -103,6 +104,20 @@ impl Exec<'_> {
         self.bench.keys.changes.events = events;
         self.core.shared.loading.progress.lock().keys_loaded += stored?;
         Ok(())
+    }
+
+    /// Whatever a server let in must load again, so this takes most of the room that is kept above
+    /// the ceiling for commands. The rest is for one parcel.
+    fn check_room(&self, parcel: &Parcel) -> Result<(), LoadError> {
+        const FULL: &str = "one database has too much data for one shard; raise `shards`";
+        let ceiling = self.core.shared.system.database_ceiling();
+        let most = ceiling.saturating_add(ceiling / 16);
+        match parcel.keys.first() {
+            Some(key) if self.bench.keys.shards().any(|shard| shard.has_db_of(most)) => {
+                Err(LoadError::at(key.offset, FULL))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn store_keys(&mut self, parcel: &Parcel, may_replace: bool) -> Result<u64, LoadError> {

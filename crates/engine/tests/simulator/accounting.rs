@@ -2,6 +2,8 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use slotwise_engine::{Loader, Source};
+use slotwise_rdb::{Format, Version, write, write_string};
 use slotwise_testkit::generator::Templates;
 use slotwise_testkit::{Value, encode};
 
@@ -73,4 +75,27 @@ fn a_database_that_is_full_on_one_shard_lets_no_data_in_until_keys_go() {
     (0..10_000).find(|&n| call(&set(n)) != "OK").expect("it fills again");
     assert_eq!(call("FLUSHALL"), "OK");
     assert_eq!(call(&set(0)), "OK");
+}
+
+#[test]
+fn a_file_that_overfills_a_database_is_refused_and_loads_on_more_shards() {
+    let mut file = Vec::new();
+    write::header(&mut file, Version::BASE);
+    for number in 0..10_000 {
+        file.push(Format::String as u8);
+        write_string(&mut file, format!("key:{number}").as_bytes());
+        write_string(&mut file, &[b'x'; 40]);
+    }
+    write::end(&mut file, None);
+    let load = |shards| {
+        let mut server = Calm::new(shards, 1);
+        server.host.database_ceiling.store(256 << 10, Relaxed);
+        server.host.shared().begin_loading(0);
+        let mut loader = Loader::new(server.host.shared(), Source::Snapshot);
+        assert!(loader.feed(&file).unwrap());
+        server.send(0, b"");
+        loader.is_busy().map_err(|error| error.to_string())
+    };
+    assert!(load(1).unwrap_err().ends_with("too much data for one shard; raise `shards`"));
+    assert_eq!(load(4), Ok(false));
 }

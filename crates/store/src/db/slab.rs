@@ -153,7 +153,10 @@ impl Slab {
 
     fn add_page(&mut self) -> u32 {
         let index = self.pages.len();
-        assert!(u32::try_from(index * UNITS_PER_PAGE).is_ok(), "a database is out of handles");
+        assert!(
+            index * PAGE < MAX_PAGE_BYTES,
+            "one database has 32 GiB of keys and short values on one shard; raise `shards`"
+        );
         if index.is_multiple_of(PAGES_PER_CHUNK) {
             let chunk = Chunk::new();
             // A small database should not pay for a huge page.
