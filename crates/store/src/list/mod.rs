@@ -19,7 +19,7 @@ pub use saved::Piece;
 
 use crate::alloc::PackedBox;
 use crate::listpack::{Element, Iter, Listpack};
-use crate::{Collection, Sweep, alloc_size};
+use crate::{Collection, Sweep};
 
 /// One end of a list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -201,7 +201,8 @@ impl List {
             let (bytes, count) = texts.fold((pack.entries().len(), pack.len()), |sum, text| {
                 (sum.0 + text.len(), sum.1 + 1)
             });
-            if !limits.hold(bytes, count) {
+            // Or any number of empty strings would fit.
+            if !limits.hold(bytes.max(count), count) {
                 self.0 = Form::Long(PackedBox::new(Quicklist::new(pack, limits)));
             }
         }
@@ -235,7 +236,7 @@ impl Collection for List {
     #[inline]
     fn heap_bytes(&self) -> usize {
         match &self.0 {
-            Form::Packed(pack) => alloc_size(pack.as_bytes().len()),
+            Form::Packed(pack) => pack.heap_bytes(),
             Form::Long(list) => list.heap_bytes(),
         }
     }

@@ -111,6 +111,13 @@ fn converts_at_the_limit_and_back_at_half() {
 }
 
 #[test]
+fn a_flood_of_empty_strings_is_not_kept_in_one_piece() {
+    let mut list = List::default();
+    list.push_all(End::Head, std::iter::repeat_n(&b""[..], 40_000), ListLimits::new(-2, 0));
+    assert_eq!((list.len(), list.piece_count()), (40_000, 10));
+}
+
+#[test]
 fn a_long_list_costs_little_more_than_its_entries() {
     let count = 100_000;
     let entries = count * Element::new(b"member:00000000").encoded_len();

@@ -42,7 +42,7 @@ impl<'a> Iter<'a> {
 
     /// Passes over up to `count` elements at the front without decoding them.
     #[inline]
-    pub fn skip_front(&mut self, count: usize) {
+    pub(crate) fn skip_front(&mut self, count: usize) {
         for _ in 0..count {
             if self.rest.is_empty() {
                 break;
@@ -53,7 +53,7 @@ impl<'a> Iter<'a> {
 
     /// Passes over up to `count` elements at the back without decoding them.
     #[inline]
-    pub fn skip_back(&mut self, count: usize) {
+    pub(crate) fn skip_back(&mut self, count: usize) {
         for _ in 0..count {
             if self.take_last().is_none() {
                 break;
@@ -93,7 +93,7 @@ impl<'a> Iter<'a> {
 
     /// The last `N` elements, in their stored order.
     #[inline]
-    pub fn next_group_back<const N: usize>(&mut self) -> Option<[Element<'a>; N]> {
+    pub(crate) fn next_group_back<const N: usize>(&mut self) -> Option<[Element<'a>; N]> {
         let mut group = [Element::Int(0); N];
         for element in group.iter_mut().rev() {
             *element = self.next_back()?;

@@ -24,15 +24,17 @@ pub use element::{Element, Text};
 use entry::Encoded;
 pub use iter::{Iter, Position};
 
+use crate::alloc_size;
+
 const HEADER: usize = PREFIX + size_of::<u16>();
 const END_MARK: u8 = 0xFF;
 /// The count in the header of a listpack that has this many elements or more.
 const UNCOUNTED: u16 = u16::MAX;
 
 /// The bytes that an empty listpack takes.
-pub const OVERHEAD: usize = HEADER + 1;
+pub(crate) const OVERHEAD: usize = HEADER + 1;
 /// The size past which a collection leaves its packed form, whatever the settings say.
-pub const MAX_BYTES: usize = 1 << 30;
+pub(crate) const MAX_BYTES: usize = 1 << 30;
 
 #[derive(Clone)]
 pub struct Listpack(Buffer);
@@ -84,6 +86,11 @@ impl Listpack {
         self.0.bytes()
     }
 
+    #[inline]
+    pub(crate) fn heap_bytes(&self) -> usize {
+        alloc_size(self.as_bytes().len())
+    }
+
     /// The encoded elements, without header and end mark.
     #[inline]
     pub(crate) fn entries(&self) -> &[u8] {
@@ -92,7 +99,7 @@ impl Listpack {
 
     /// Whether `bytes` more would leave it within [`MAX_BYTES`].
     #[inline]
-    pub fn can_grow_by(&self, bytes: usize) -> bool {
+    pub(crate) fn can_grow_by(&self, bytes: usize) -> bool {
         self.as_bytes().len().saturating_add(bytes) <= MAX_BYTES
     }
 
@@ -126,32 +133,10 @@ impl Listpack {
         Position(self.as_bytes().len() - 1)
     }
 
-    /// The position after the element at `at`. The end stays the end.
-    #[inline]
-    pub fn next(&self, at: Position) -> Position {
-        self.advance(at, 1)
-    }
-
-    /// The position `count` elements after `at`, or the end if that comes first.
-    #[inline]
-    pub fn advance(&self, at: Position, count: usize) -> Position {
-        let mut rest = self.iter_from(at);
-        rest.skip_front(count);
-        rest.front()
-    }
-
-    /// The position of the element before `at`.
-    #[inline]
-    pub fn prev(&self, at: Position) -> Option<Position> {
-        (at > self.start()).then(|| Position(at.0 - entry::last_len(&self.as_bytes()[..at.0])))
-    }
-
     /// The position of element number `index`, or the end. Walks from the nearer side.
     pub fn seek(&self, index: usize) -> Position {
-        match self.counted() {
-            Some(len) => self.iter().seek(index, len),
-            None => self.advance(self.start(), index),
-        }
+        // With no count to go by, the front is taken for the nearer.
+        self.iter().seek(index, self.counted().unwrap_or(usize::MAX))
     }
 
     /// The element at `at`; `None` at the end.
@@ -166,7 +151,7 @@ impl Listpack {
     }
 
     #[inline]
-    pub fn iter_from(&self, at: Position) -> Iter<'_> {
+    pub(crate) fn iter_from(&self, at: Position) -> Iter<'_> {
         self.range(at..self.end())
     }
 
@@ -184,12 +169,7 @@ impl Listpack {
 
     #[inline]
     pub fn push(&mut self, element: Element) {
-        self.append(&[element]);
-    }
-
-    #[inline]
-    pub fn append(&mut self, elements: &[Element]) {
-        self.insert(self.end(), elements);
+        self.insert(self.end(), &[element]);
     }
 
     /// Puts `elements` before the element at `at`.
@@ -220,10 +200,8 @@ impl Listpack {
         let bytes = elements.iter().map(|element| element.encoded_len()).sum();
         let mut gap = self.0.splice(at.0..rest.front().0, bytes);
         for &element in elements {
-            let (encoded, out);
-            encoded = Encoded::new(element);
-            (out, gap) = gap.split_at_mut(encoded.len());
-            encoded.write(out);
+            let encoded = Encoded::new(element);
+            encoded.write(gap.split_off_mut(..encoded.len()).expect("the gap fits them all"));
         }
         self.adjust_count(elements.len(), removed);
     }

@@ -61,9 +61,6 @@ fn behaves_like_a_vector() {
             let (needle, skip) = (random_text(rng), rng.usize(..3));
             let found = (0..model.len()).step_by(skip + 1).find(|&index| model[index] == needle);
             assert_eq!(pack.find(Element::new(&needle), skip), found.map(|index| pack.seek(index)));
-            if let Some(at) = found.map(|index| pack.seek(index)) {
-                assert_eq!(pack.prev(pack.next(at)), Some(at));
-            }
         }
     }
 }
@@ -71,7 +68,7 @@ fn behaves_like_a_vector() {
 #[test]
 fn counts_past_the_header_field() {
     let mut pack: Listpack = (0..65_534).map(Element::Int).collect();
-    pack.append(&[Element::Int(-1), Element::Int(-2)]);
+    pack.insert(pack.end(), &[Element::Int(-1), Element::Int(-2)]);
     assert_eq!(pack.len(), 65_536);
     assert_eq!(pack.get(pack.seek(65_535)), Some(Element::Int(-2)));
     pack.remove(pack.start(), 3);

@@ -259,7 +259,7 @@ impl Set {
     fn bytes_with(&self, table_bytes: impl Fn(&Table<Names>) -> usize) -> usize {
         match &self.0 {
             Form::Ints(ints) => ints.heap_bytes(),
-            Form::Packed(pack) => alloc_size(pack.as_bytes().len()),
+            Form::Packed(pack) => pack.heap_bytes(),
             Form::Table(table) => alloc_size(size_of::<Table<Names>>()) + table_bytes(table),
         }
     }

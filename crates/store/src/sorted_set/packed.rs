@@ -8,7 +8,6 @@ use std::ops::Range;
 use slotwise_resp::{format_double, parse_f64};
 
 use super::{Member, Score};
-use crate::alloc_size;
 use crate::listpack::{self, Element, Listpack, Position};
 
 /// More than a member's framing and its score can take.
@@ -42,7 +41,7 @@ impl Packed {
 
     #[inline]
     pub fn heap_bytes(&self) -> usize {
-        alloc_size(self.0.as_bytes().len())
+        self.0.heap_bytes()
     }
 
     pub fn has_room_for(&self, member: &[u8]) -> bool {

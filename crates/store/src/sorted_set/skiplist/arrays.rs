@@ -3,13 +3,13 @@
 use crate::alloc_size;
 
 pub fn array_bytes<T>(array: &Vec<T>) -> usize {
-    if array.capacity() == 0 { 0 } else { alloc_size(array.capacity() * size_of::<T>()) }
+    alloc_size(array.capacity() * size_of::<T>())
 }
 
 /// Gives an array the smallest size class that holds `len` items. Doubling would waste a quarter
 /// of the list, and runs are short enough to copy.
 fn refit<T>(array: &mut Vec<T>, len: usize, bytes: &mut usize) {
-    let capacity = if len == 0 { 0 } else { alloc_size(len * size_of::<T>()) / size_of::<T>() };
+    let capacity = alloc_size(len * size_of::<T>()) / size_of::<T>();
     *bytes -= array_bytes(array);
     array.reserve_exact(capacity - array.len());
     array.shrink_to(capacity);
