@@ -38,7 +38,8 @@ fn unseal(payload: &[u8]) -> Result<(&[u8], Version), Cause> {
 
 /// Whether some server that slotwise works with would refuse a payload for its version.
 pub fn is_recent(payload: &[u8]) -> bool {
-    matches!(payload.last_chunk::<10>(), Some(end) if Version(u16::from_le_bytes([end[0], end[1]])) > Version::BASE)
+    let version = payload.last_chunk::<10>().map(|end| u16::from_le_bytes([end[0], end[1]]));
+    version.map(Version) > Some(Version::BASE)
 }
 
 /// What DUMP answers: the value, in the oldest version that holds it.

@@ -160,11 +160,6 @@ impl ThinBytes {
     pub fn heap_bytes(&self) -> usize {
         alloc_size(prefix_len(self.len()) + self.len())
     }
-
-    #[inline]
-    pub fn prefetch(&self) {
-        prefetch(self.0.as_ptr());
-    }
 }
 
 impl Deref for ThinBytes {

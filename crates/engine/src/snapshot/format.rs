@@ -104,7 +104,7 @@ impl Format for Rdb {
                 Some((_, Some(count))) => write::frequency(out, count),
                 _ => {}
             }
-            let needed = write::item_in(out, item, compression, version);
+            let needed = write::item(out, item, compression, version);
             debug_assert!(needed <= version, "the header's version is too old for a value");
         })
     }

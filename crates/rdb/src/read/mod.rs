@@ -155,11 +155,6 @@ impl Decoder {
         self.base + self.consumed as u64
     }
 
-    /// What was fed beyond [`Self::offset`]: after the preamble of an AOF, its first commands.
-    pub fn rest(&self) -> &[u8] {
-        &self.buffer[self.consumed..]
-    }
-
     /// Known once the header is read.
     pub fn version(&self) -> Option<Version> {
         self.version
@@ -173,7 +168,7 @@ impl Decoder {
             return Ok(Some(Record::Notice(notice)));
         } else if self.ended {
             return Ok(Some(Record::End));
-        } else if self.rest().len() < self.wanted && !self.finished {
+        } else if self.buffer.len() - self.consumed < self.wanted && !self.finished {
             return Ok(None);
         }
         self.wanted = 0;
@@ -222,8 +217,9 @@ impl Decoder {
                 Framed::Plain(Record::End) => {
                     let (covered, stored) = self.buffer[..self.consumed].split_at(start + 1);
                     let stored = stored.first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes));
-                    let actual = self.checksum.then(Checksum::of(covered)).value();
-                    if stored != 0 && stored != actual && !self.ignores_checksum {
+                    let mut actual = self.checksum;
+                    actual.update(covered);
+                    if stored != 0 && stored != actual.value() && !self.ignores_checksum {
                         self.consumed = start;
                         return Err(Cause::WrongChecksum.at(offset + 1));
                     }

@@ -1,7 +1,8 @@
 //! The records of a file. Each function appends one to a buffer.
 //!
-//! A value is written in the oldest format that holds it, whatever the file's version. So the
-//! version is only a promise, to be no older than any that [`item`] returns.
+//! A value is written in the oldest format that holds it, so the file's version is only a promise,
+//! to be no older than any that [`item`] returns. Just those that [`Version::fitted_to`] gives
+//! choose a format.
 
 mod stream;
 mod value;
@@ -60,20 +61,10 @@ pub fn frequency(out: &mut Vec<u8>, frequency: u8) {
     out.extend([opcode::FREQUENCY, frequency]);
 }
 
-/// A key with its deadline and value. Returns the oldest version whose readers know the record.
+/// A key with its deadline and value, for a file of `version`. Returns the oldest version whose
+/// readers know the record.
 #[inline]
-pub fn item(out: &mut Vec<u8>, item: Item, compression: Compression) -> Version {
-    item_in(out, item, compression, Version::NEWEST)
-}
-
-/// Like [`item`], for a file of a version that [`Version::fitted_to`] may have given.
-#[inline]
-pub fn item_in(
-    out: &mut Vec<u8>,
-    item: Item,
-    compression: Compression,
-    version: Version,
-) -> Version {
+pub fn item(out: &mut Vec<u8>, item: Item, compression: Compression, version: Version) -> Version {
     let mut out = Output { bytes: out, compression };
     if let Some(deadline) = item.deadline() {
         out.bytes.push(opcode::DEADLINE_MILLIS);

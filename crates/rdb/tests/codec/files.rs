@@ -18,7 +18,7 @@ pub fn sample_file(compression: Compression) -> Vec<u8> {
     write::frequency(&mut file, 9);
     let samples = samples();
     for item in samples.iter().map(|item| (item.key(), item)).collect::<BTreeMap<_, _>>().values() {
-        write::item(&mut file, *item, compression);
+        write::item(&mut file, *item, compression, Version::NEWEST);
     }
     let checksum = Checksum::of(&file);
     write::end(&mut file, Some(checksum));
@@ -53,7 +53,6 @@ pub fn read(file: &[u8], chunk: usize) -> Result<(Vec<String>, u64), Error> {
             Some(Record::Notice(notice)) => lines.push(notice.to_string()),
         }
     }
-    assert!(file[decoder.offset() as usize..].starts_with(decoder.rest()));
     Ok((lines, decoder.offset()))
 }
 

@@ -11,11 +11,11 @@ pub use count_min::{CountMin, MergeError};
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
 
 /// The bits of all of a filter's layers, or the counters of a sketch.
-pub const MAX_SKETCH_BYTES: usize = 512 << 20;
+const MAX_SKETCH_BYTES: usize = 512 << 20;
 /// The places that one item touches in a filter's layer, or in a sketch.
-pub const MAX_PROBES: usize = 1024;
+const MAX_PROBES: usize = 1024;
 
-/// A sketch would pass [`MAX_SKETCH_BYTES`] or [`MAX_PROBES`].
+/// A sketch would pass the limit on its bytes, or on its probes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TooLarge;
 
