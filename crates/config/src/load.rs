@@ -137,16 +137,12 @@ impl Loader<'_> {
         place: &Place,
     ) -> Result<(), LoadError> {
         let settings = &mut self.accepted.settings;
-        let adds_up = row.name == "save" && self.given.iter().any(|(it, _)| it.name == row.name);
-        let earlier_points = if adds_up { settings.save.clone() } else { Vec::new() };
-        row.store(settings, &directive.words).map_err(|why| {
+        let is_first = self.given.iter().all(|(earlier, _)| earlier.name != row.name);
+        row.store_line(settings, &directive.words, is_first).map_err(|why| {
             let has_comment = directive.words.iter().any(|word| word.starts_with(b"#"));
             let hint = if has_comment { "; a comment needs a line of its own" } else { "" };
             place.error(format!("{}: {why}{hint}", row.name))
         })?;
-        if !settings.save.is_empty() {
-            settings.save.splice(..0, earlier_points);
-        }
         if self.depth > 0 {
             settings.ledger.included.insert(row.name, (row.read)(settings));
         }
@@ -243,12 +239,19 @@ fn unknown(name: &[u8]) -> String {
     let is_mark = |it: char| !it.is_alphanumeric() && !"-_.".contains(it);
     let (stem, rest) = name.split_at(name.find(is_mark).unwrap_or(name.len()));
     let shown: String = stem.chars().take(LONGEST_SHOWN).collect();
+    let lowercase = shown.to_lowercase();
+    // So may whatever follows the name of a secret with nothing between.
+    let mut secrets = Setting::all().filter(|row| row.is_secret()).flat_map(Setting::names);
+    if let Some(secret) = secrets.find(|it| lowercase.starts_with(it) && lowercase != *it) {
+        return format!(
+            "unknown setting that starts with '{secret}'; is a space missing after that?"
+        );
+    }
     match rest.chars().next() {
         Some(mark) if stem.is_empty() => return format!("no setting starts with {mark:?}"),
         Some(mark) => return format!("put a space, not {mark:?}, after '{shown}'"),
         None => {}
     }
-    let lowercase = shown.to_lowercase();
     let nearest = Setting::all()
         .flat_map(Setting::names)
         .chain(["include", "user", "rename-command"])

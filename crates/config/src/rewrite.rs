@@ -54,7 +54,8 @@ impl<'a> Draft<'a> {
         let included = self.last_include.and(settings.ledger.included.get(row.name));
 
         let mut replayed = Settings::default();
-        let is_valid = own.iter().all(|(_, it)| row.store(&mut replayed, &it.words).is_ok());
+        let is_valid = (own.iter().enumerate())
+            .all(|(nth, (_, it))| row.store_line(&mut replayed, &it.words, nth == 0).is_ok());
         let is_current = match included {
             Some(included) => own.is_empty() && *included == value,
             None => is_valid && (row.read)(&replayed) == value,
@@ -66,9 +67,16 @@ impl<'a> Draft<'a> {
         for (index, _) in &own {
             self.lines[*index] = Cow::default();
         }
-        let line = format!("{} {}{}", row.name, quote_words(&value.words), self.newline);
+        let line_of = |words| format!("{} {}{}", row.name, quote_words(words), self.newline);
+        let mut line = line_of(&value.words);
+        // An empty line takes back what the included ones would add.
+        let must_clear = row.adds_up() && included.is_some() && !value.words.is_empty();
+        if must_clear {
+            line.insert_str(0, &line_of(&[]));
+        }
         let is_overridden = |index: usize| {
-            included.is_some_and(|included| *included != value) && Some(index) < self.last_include
+            included.is_some_and(|included| must_clear || *included != value)
+                && Some(index) < self.last_include
         };
         match own.last() {
             Some((index, _)) if !is_overridden(*index) => {

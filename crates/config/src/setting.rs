@@ -119,6 +119,26 @@ impl Setting {
         }
     }
 
+    /// Whether its lines add to each other until an empty one, rather than the last one winning.
+    pub(crate) fn adds_up(&self) -> bool {
+        self.name == "save"
+    }
+
+    /// Stores a line or a flag. Only the first takes the place of the default.
+    pub(crate) fn store_line(
+        &self,
+        settings: &mut Settings,
+        words: &[Vec<u8>],
+        is_first: bool,
+    ) -> Parsed<()> {
+        let earlier = if self.adds_up() && !is_first { settings.save.clone() } else { Vec::new() };
+        self.store(settings, words)?;
+        if !settings.save.is_empty() {
+            settings.save.splice(..0, earlier);
+        }
+        Ok(())
+    }
+
     /// Does what the class asks for, once the last value given has been stored.
     pub(crate) fn admit(&self, settings: &Settings, notices: &mut Vec<Notice>) -> Parsed<()> {
         match self.class {

@@ -14,6 +14,8 @@ fn errors_give_the_place_and_the_cure_but_no_password() {
         ("\n\nmaxclient 1", "a.conf:3: unknown setting 'maxclient'; the nearest is 'maxclients'"),
         ("requirepass \"hunter2", "a.conf:1: unbalanced quotes"),
         ("requirepass hunter2 x", "a.conf:1: requirepass: wrong number of arguments"),
+        ("requirepasshunter2", "a.conf:1: unknown setting that starts with 'requirepass'; is a"),
+        ("MasterAuthhunter2!x y", "unknown setting that starts with 'masterauth'"),
         ("requirepass=hunter2", "a.conf:1: put a space, not '=', after 'requirepass'"),
         ("requirepass:hunter2", "a.conf:1: put a space, not ':', after 'requirepass'"),
         ("masterauth\u{a0}hunter2", "put a space, not '\\u{a0}', after 'masterauth'"),

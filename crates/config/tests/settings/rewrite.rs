@@ -6,7 +6,8 @@ use crate::{get, load, set, start};
 /// gives the same values, and that a second rewrite changes nothing.
 fn rewritten(old: &str, args: &[&str]) -> String {
     let load = |text: &[u8]| {
-        let files = [("a.conf", text), ("more", b"timeout 9\nrequirepass secret")];
+        let files =
+            [("a.conf", text), ("more", b"timeout 9\nrequirepass secret"), ("points", b"save 9 9")];
         start(&["a.conf"], &files).unwrap().settings
     };
     let settings = set(&load(old.as_bytes()), args).unwrap().settings;
@@ -43,6 +44,18 @@ fn an_included_value_is_overridden_but_not_copied() {
         rewritten("include more\ntimeout 1\n", &["timeout", "0"]),
         "include more\ntimeout 0\n"
     );
+}
+
+#[test]
+fn save_lines_are_judged_by_their_sum() {
+    let old = "save 900 1\nsave 300 10\n";
+    assert_eq!(rewritten(old, &[]), old);
+    assert_eq!(rewritten(old, &["save", "300 10"]), "save 300 10\n");
+    for old in ["include points\n", "save 1 1\ninclude points\n", "include points\nsave 1 1\n"] {
+        for args in [&[][..], &["save", "5 5"], &["save", "9 9"], &["save", ""]] {
+            rewritten(old, args);
+        }
+    }
 }
 
 #[test]
