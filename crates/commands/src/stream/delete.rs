@@ -41,11 +41,11 @@ fn xdelex(cx: &mut Context, args: &mut Args) -> Result<()> {
     let (references, ids) = options(args)?;
     cx.reply.array(ids.len());
     let Some(mut stream) = stream else { return all_missing(cx.reply, ids) };
-    let before = Sizes::of(&stream);
+    let before = Before::of(&stream, references);
     for id in ids::all_exact(ids)? {
         cx.reply.integer(code(stream.delete(id, references)));
     }
-    before.report_changes(&mut stream);
+    before.report_changes(&mut stream, false);
     Ok(())
 }
 
@@ -64,37 +64,45 @@ fn xackdel(cx: &mut Context, args: &mut Args) -> Result<()> {
     let (references, ids) = options(args)?;
     cx.reply.array(ids.len());
     let Some(mut stream) = stream else { return all_missing(cx.reply, ids) };
-    let before = Sizes::of(&stream);
+    let before = Before::of(&stream, references);
+    let mut has_acknowledged = false;
     for id in ids::all_exact(ids)? {
         let was_pending = stream.group_mut(group).is_some_and(|mut group| group.acknowledge(id));
+        has_acknowledged |= was_pending;
         cx.reply.integer(code(match was_pending.then(|| stream.delete(id, references)) {
             None => Deletion::Missing,
             Some(Deletion::StillReferenced) => Deletion::StillReferenced,
             Some(Deletion::Deleted | Deletion::Missing) => Deletion::Deleted,
         }));
     }
-    before.report_changes(&mut stream);
+    before.report_changes(&mut stream, has_acknowledged);
     Ok(())
 }
 
-struct Sizes {
+/// What a stream held before some deletions.
+struct Before {
     entries: usize,
-    pending: usize,
+    /// Counted only under DELREF, which visits every group anyway.
+    pending: Option<usize>,
 }
 
-impl Sizes {
-    fn of(stream: &Stream) -> Self {
-        let pending = stream.groups().map(|(_, group)| group.pending_len()).sum();
+impl Before {
+    fn of(stream: &Stream, references: References) -> Self {
+        let pending = (references == References::Delete).then(|| count_pending(stream));
         Self { entries: stream.log().len(), pending }
     }
 
-    fn report_changes(self, stream: &mut Write<Stream>) {
+    fn report_changes(self, stream: &mut Write<Stream>, has_acknowledged: bool) {
         if stream.log().len() < self.entries {
             stream.changed(DELETED);
-        } else if Self::of(stream).pending < self.pending {
+        } else if has_acknowledged || self.pending.is_some_and(|old| count_pending(stream) < old) {
             stream.altered();
         }
     }
+}
+
+fn count_pending(stream: &Stream) -> usize {
+    stream.groups().map(|(_, group)| group.pending_len()).sum()
 }
 
 fn options<'a>(args: &mut Args<'a>) -> Result<(References, Argv<'a>)> {

@@ -7,6 +7,13 @@ use slotwise_store::stream::{ConsumerName, GroupMut, Progress, Stream, StreamId}
 use super::{CONSUMER_CREATED, Member};
 use crate::Rewrite;
 
+/// What a turn does to an entry. Entries that follow each other in the same step share a command.
+#[derive(Clone, Copy, PartialEq)]
+enum Step {
+    Assign { at: UnixMillis, deliveries: i64 },
+    Acknowledge,
+}
+
 /// A consumer's turn at its group. All that it changes there goes through this.
 pub(super) struct Turn<'a> {
     pub group: GroupMut<'a>,
@@ -15,7 +22,8 @@ pub(super) struct Turn<'a> {
     member: Member<'a>,
     rewrite: &'a mut Rewrite,
     progress_before: Progress,
-    has_changed: bool,
+    /// The latest step, whose command still takes IDs.
+    step: Option<Step>,
     /// Whether it only hands a consumer its own pending entries again, which is worth no snapshot.
     pub is_repeat: bool,
 }
@@ -43,7 +51,7 @@ impl<'m> Member<'m> {
             member: self,
             rewrite,
             progress_before,
-            has_changed: false,
+            step: None,
             is_repeat: false,
         };
         let result = work(&mut turn);
@@ -62,19 +70,36 @@ impl Turn<'_> {
     /// Makes `id`, which the stream has, pending for this consumer.
     pub fn assign(&mut self, id: StreamId, at: UnixMillis, deliveries: i64) {
         self.group.assign(id, &self.owner, at, deliveries);
-        self.has_changed = true;
-        if self.rewrite.is_wanted {
-            let Member { group, consumer } = self.member;
-            self.rewrite.command("XCLAIM").args([self.key, group, consumer, b"0", &id.text()]);
-            self.rewrite.arg("TIME").number(at.0).arg("RETRYCOUNT").number(deliveries);
-            self.rewrite.args(["FORCE", "JUSTID"]);
-        }
+        self.note(Step::Assign { at, deliveries }, id);
     }
 
     pub fn acknowledge(&mut self, id: StreamId) {
         if self.group.acknowledge(id) {
-            self.has_changed = true;
-            self.rewrite.command("XACK").args([self.key, self.member.group, &id.text()]);
+            self.note(Step::Acknowledge, id);
+        }
+    }
+
+    fn note(&mut self, step: Step, id: StreamId) {
+        if self.step != Some(step) {
+            self.end_command();
+            self.step = Some(step);
+            let Member { group, consumer } = self.member;
+            match step {
+                Step::Assign { .. } => {
+                    self.rewrite.command("XCLAIM").args([self.key, group, consumer, b"0"])
+                }
+                Step::Acknowledge => self.rewrite.command("XACK").args([self.key, group]),
+            };
+        }
+        if self.rewrite.is_wanted {
+            self.rewrite.arg(&*id.text());
+        }
+    }
+
+    fn end_command(&mut self) {
+        if let Some(Step::Assign { at, deliveries }) = self.step {
+            self.rewrite.arg("TIME").number(at.0).arg("RETRYCOUNT").number(deliveries);
+            self.rewrite.args(["FORCE", "JUSTID"]);
         }
     }
 
@@ -84,7 +109,8 @@ impl Turn<'_> {
     }
 
     /// Returns whether the group has changed.
-    fn finish(self) -> bool {
+    fn finish(mut self) -> bool {
+        self.end_command();
         let progress = self.group.progress;
         if progress != self.progress_before && self.rewrite.is_wanted {
             let read = progress.entries_read.and_then(|read| i64::try_from(read).ok());
@@ -92,6 +118,6 @@ impl Turn<'_> {
             self.rewrite.command("XGROUP").arg("SETID").args(place);
             self.rewrite.arg("ENTRIESREAD").number(read.unwrap_or(-1));
         }
-        self.has_changed || progress != self.progress_before
+        self.step.is_some() || progress != self.progress_before
     }
 }
