@@ -60,16 +60,41 @@ impl TimeForm {
     }
 }
 
+bitflags::bitflags! {
+    /// When a key or a field may get a new deadline. Each is named as in the commands.
+    #[derive(Clone, Copy, PartialEq, Eq)]
+    pub struct Conditions: u8 {
+        const NX = 1 << 0;
+        const XX = 1 << 1;
+        const GT = 1 << 2;
+        const LT = 1 << 3;
+    }
+}
+
+impl Conditions {
+    #[inline]
+    pub fn allow(self, old: Option<UnixMillis>, new: UnixMillis) -> bool {
+        let met = match old {
+            // No deadline counts as later than any.
+            None => Self::NX | Self::LT,
+            Some(old) if new > old => Self::XX | Self::GT,
+            Some(old) if new < old => Self::XX | Self::LT,
+            Some(_) => Self::XX,
+        };
+        met.contains(self)
+    }
+}
+
 impl Context<'_> {
     /// The deadline for a time given to SET and its kin, which must be above zero.
     #[inline]
-    pub fn positive_deadline(&self, form: TimeForm, text: &[u8]) -> Result<UnixMillis> {
+    pub(crate) fn positive_deadline(&self, form: TimeForm, text: &[u8]) -> Result<UnixMillis> {
         let amount = parse_i64(text).ok_or(Error::NOT_AN_INTEGER)?;
         let deadline = form.to_deadline(amount, self.keys.now()).filter(|_| amount > 0);
         deadline.ok_or_else(|| self.invalid_expire_time())
     }
 
-    pub fn invalid_expire_time(&self) -> Error {
+    pub(crate) fn invalid_expire_time(&self) -> Error {
         invalid_expire_time(self.command)
     }
 }

@@ -7,9 +7,10 @@ mod args;
 mod context;
 mod deadline;
 mod declare;
+mod destination;
 mod error;
 mod index;
-pub mod long_double;
+mod long_double;
 mod multi_pop;
 mod rewrite;
 mod sample;
@@ -17,14 +18,14 @@ mod scan;
 
 pub use args::{Args, Keyword};
 pub use context::{Block, Context};
-pub use deadline::TimeForm;
+use deadline::TimeForm;
 pub use declare::{
     Category, Command, Family, FindKeys, Flags, FromArg, Group, Handler, KeyFinder, KeyFlags,
     KeySpec, Merge, Route, Scope,
 };
 pub use error::{Error, Result};
 pub use rewrite::Rewrite;
-pub use scan::ScanOptions;
+use scan::ScanOptions;
 
 /// What nearly every module of commands needs.
 pub mod prelude {

@@ -7,6 +7,7 @@ use slotwise_resp::{Blob, parse_i64};
 use slotwise_store::bitmap::{self, Combination, Operator};
 use slotwise_store::{Record, Str, Value};
 
+use crate::destination::replace;
 use crate::prelude::*;
 
 pub const FAMILY: Family = Family {
@@ -83,13 +84,9 @@ fn bitop(cx: &mut Context, args: &mut Args) -> Result<()> {
     let result = combination.finish();
     cx.reply.integer(result.len() as i64);
 
-    let mut key = cx.keys.open(destination);
-    if !result.is_empty() {
-        key.put(Record { raw: true, ..Value::String(Blob::new(result)).into() });
-        key.changed(Event::string("set"));
-    } else if key.delete() {
-        key.changed(Event::DEL);
-    }
+    let record = (!result.is_empty())
+        .then(|| Record { raw: true, ..Value::String(Blob::new(result)).into() });
+    replace(cx.keys, destination, record, Event::string("set"));
     Ok(())
 }
 

@@ -6,32 +6,31 @@ bitflags::bitflags! {
         const WRITE = 1 << 0;
         const READONLY = 1 << 1;
         const DENYOOM = 1 << 2;
-        const MODULE = 1 << 3;
-        const ADMIN = 1 << 4;
-        const PUBSUB = 1 << 5;
-        const NOSCRIPT = 1 << 6;
-        const BLOCKING = 1 << 7;
-        const LOADING = 1 << 8;
-        const STALE = 1 << 9;
-        const SKIP_MONITOR = 1 << 10;
-        const SKIP_SLOWLOG = 1 << 11;
-        const ASKING = 1 << 12;
-        const FAST = 1 << 13;
-        const NO_AUTH = 1 << 14;
-        const NO_MANDATORY_KEYS = 1 << 15;
-        const NO_ASYNC_LOADING = 1 << 16;
-        const NO_MULTI = 1 << 17;
+        const ADMIN = 1 << 3;
+        const PUBSUB = 1 << 4;
+        const NOSCRIPT = 1 << 5;
+        const BLOCKING = 1 << 6;
+        const LOADING = 1 << 7;
+        const STALE = 1 << 8;
+        const SKIP_MONITOR = 1 << 9;
+        const SKIP_SLOWLOG = 1 << 10;
+        const ASKING = 1 << 11;
+        const FAST = 1 << 12;
+        const NO_AUTH = 1 << 13;
+        const NO_MANDATORY_KEYS = 1 << 14;
+        const NO_ASYNC_LOADING = 1 << 15;
+        const NO_MULTI = 1 << 16;
         /// Follows from the key specs.
-        const MOVABLEKEYS = 1 << 18;
-        const ALLOW_BUSY = 1 << 19;
+        const MOVABLEKEYS = 1 << 17;
+        const ALLOW_BUSY = 1 << 18;
         /// Held back by CLIENT PAUSE WRITE, though no write. COMMAND does not show it.
-        const MAY_REPLICATE = 1 << 20;
+        const MAY_REPLICATE = 1 << 19;
         /// Only for those whom `enable-debug-command` allows. COMMAND does not show it.
-        const PROTECTED = 1 << 21;
+        const PROTECTED = 1 << 20;
         /// Its client may wait as a blocked one does, though for no key. COMMAND does not show it.
-        const MAY_WAIT = 1 << 22;
+        const MAY_WAIT = 1 << 21;
         /// On a core's own port it covers that core's keys alone. COMMAND does not show it.
-        const PER_NODE = 1 << 30;
+        const PER_NODE = 1 << 22;
     }
 
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,7 +116,7 @@ pub mod shorthand {
         };
     }
 
-    bits!(Flags as u32: WRITE READONLY DENYOOM MODULE ADMIN PUBSUB NOSCRIPT BLOCKING LOADING STALE
+    bits!(Flags as u32: WRITE READONLY DENYOOM ADMIN PUBSUB NOSCRIPT BLOCKING LOADING STALE
         SKIP_MONITOR SKIP_SLOWLOG ASKING FAST NO_AUTH NO_MANDATORY_KEYS NO_ASYNC_LOADING NO_MULTI
         ALLOW_BUSY MAY_REPLICATE PROTECTED MAY_WAIT PER_NODE);
     bits!(KeyFlags as u16: RO RW OW RM ACCESS UPDATE INSERT DELETE NOT_KEY INCOMPLETE

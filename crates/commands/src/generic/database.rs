@@ -14,7 +14,7 @@ pub(super) const ANY_INT: RangeInclusive<i64> = i32::MIN as i64..=i32::MAX as i6
 
 impl Context<'_> {
     /// Checks a database's number against the `databases` setting.
-    pub fn database(&self, number: i64) -> Result<usize> {
+    pub(super) fn database(&self, number: i64) -> Result<usize> {
         let db = usize::try_from(number).ok().filter(|&db| db < self.config.databases);
         db.ok_or(Error::DB_OUT_OF_RANGE)
     }
@@ -40,7 +40,7 @@ const DBSIZE: Command = whole("dbsize", 1, dbsize)
     .docs("1.0.0", "", "Counts the keys in the selected database.");
 
 fn dbsize(cx: &mut Context, _: &mut Args) -> Result<()> {
-    cx.reply.count(cx.keys.size_on(cx.keys.node, cx.keys.db()).keys);
+    cx.reply.count(cx.keys.on_node(|keys| keys.size(keys.db()).keys));
     Ok(())
 }
 

@@ -90,7 +90,7 @@ fn restore(cx: &mut Context, args: &mut Args) -> Result<()> {
     if deadline.is_some_and(|deadline| deadline <= cx.keys.horizon()) {
         let mut key = cx.keys.open(name);
         if key.delete() {
-            key.changed(Event::generic("del"));
+            key.changed(Event::DEL);
             cx.rewrite.command("DEL").arg(name);
         }
     } else {

@@ -5,6 +5,7 @@ use slotwise_store::{Expiry, KeyMut, UnixMillis};
 
 use crate::Handler;
 use crate::TimeForm::{self, Millis, Seconds, UnixSeconds};
+use crate::deadline::Conditions;
 use crate::prelude::*;
 
 pub(super) const COMMANDS: &[Command] =
@@ -89,51 +90,24 @@ pub(crate) fn change_expiry(key: &mut KeyMut, expiry: Expiry, now: UnixMillis) -
     true
 }
 
-/// NX, XX, GT and LT.
-#[derive(Default)]
-struct Conditions {
-    has_none: bool,
-    has_one: bool,
-    later: bool,
-    earlier: bool,
-}
-
-impl Conditions {
-    fn parse(args: &mut Args) -> Result<Self> {
-        let mut conditions = Self::default();
-        while let Some(word) = args.keyword() {
-            match word.as_str() {
-                "NX" => conditions.has_none = true,
-                "XX" => conditions.has_one = true,
-                "GT" => conditions.later = true,
-                "LT" => conditions.earlier = true,
-                _ => return Err(Error::concat(&[b"ERR Unsupported option ", word.given])),
-            }
-        }
-        let Self { has_none, has_one, later, earlier } = conditions;
-        if has_none && (has_one || later || earlier) {
-            Err(Error::new("ERR NX and XX, GT or LT options at the same time are not compatible"))
-        } else if later && earlier {
-            Err(Error::new("ERR GT and LT options at the same time are not compatible"))
-        } else {
-            Ok(conditions)
-        }
+fn parse_conditions(args: &mut Args) -> Result<Conditions> {
+    let mut conditions = Conditions::empty();
+    while let Some(word) = args.keyword() {
+        conditions |= Conditions::from_name(word.as_str())
+            .ok_or_else(|| Error::concat(&[b"ERR Unsupported option ", word.given]))?;
     }
-
-    fn allow(&self, old: Option<UnixMillis>, new: UnixMillis) -> bool {
-        match old {
-            // No deadline counts as later than any.
-            None => !self.has_one && !self.later,
-            Some(old) => {
-                !self.has_none && (!self.later || new > old) && (!self.earlier || new < old)
-            }
-        }
+    if conditions.contains(Conditions::NX) && conditions != Conditions::NX {
+        Err(Error::new("ERR NX and XX, GT or LT options at the same time are not compatible"))
+    } else if conditions.contains(Conditions::GT | Conditions::LT) {
+        Err(Error::new("ERR GT and LT options at the same time are not compatible"))
+    } else {
+        Ok(conditions)
     }
 }
 
 fn expire(cx: &mut Context, args: &mut Args, form: TimeForm) -> Result<()> {
     let (name, time, now) = (args.key()?, args.bytes()?, cx.keys.now());
-    let conditions = Conditions::parse(args)?;
+    let conditions = parse_conditions(args)?;
     let amount = parse_i64(time).ok_or(Error::NOT_AN_INTEGER)?;
     let deadline = form.to_deadline(amount, now).ok_or_else(|| cx.invalid_expire_time())?;
     let horizon = cx.keys.horizon();

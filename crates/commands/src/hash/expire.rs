@@ -1,12 +1,11 @@
 //! Commands that set, clear and read the deadlines of fields.
 
-use slotwise_store::UnixMillis;
 use slotwise_store::hash::Hash;
 
 use super::fields::{self, FieldList};
 use super::{Edit, change_each};
 use crate::Handler;
-use crate::deadline::TimeForm;
+use crate::deadline::{Conditions, TimeForm};
 use crate::prelude::*;
 
 pub const COMMANDS: &[Command] =
@@ -50,35 +49,6 @@ const HPEXPIREAT: Command =
         "Makes fields expire at a Unix time in milliseconds.",
     );
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Condition {
-    Untimed,
-    Timed,
-    Later,
-    Sooner,
-}
-
-impl Condition {
-    fn named(word: &str) -> Option<Self> {
-        match word {
-            "NX" => Some(Self::Untimed),
-            "XX" => Some(Self::Timed),
-            "GT" => Some(Self::Later),
-            "LT" => Some(Self::Sooner),
-            _ => None,
-        }
-    }
-
-    fn holds(self, old: Option<UnixMillis>, new: UnixMillis) -> bool {
-        match self {
-            Self::Untimed => old.is_none(),
-            Self::Timed => old.is_some(),
-            Self::Later => old.is_some_and(|old| new > old),
-            Self::Sooner => old.is_none_or(|old| new < old),
-        }
-    }
-}
-
 const FIELD_LIST: FieldList = FieldList {
     stride: 1,
     min_len: 2,
@@ -90,13 +60,11 @@ fn expire(cx: &mut Context, args: &mut Args, form: TimeForm) -> Result<()> {
     let (now, horizon) = (cx.keys.now(), cx.keys.horizon());
     let mut hash = cx.keys.write_or_create::<Hash>(args.key()?)?;
     let deadline = fields::deadline(args, form, now, cx.command)?;
-    let (mut condition, mut conflict) = (None, false);
+    let mut conditions = Conditions::empty();
     let fields = FIELD_LIST.parse(cx.command, args, |word, _| {
-        let Some(named) = Condition::named(word.as_str()) else { return Ok(false) };
-        conflict |= *condition.get_or_insert(named) != named;
-        Ok(true)
+        Ok(Conditions::from_name(word.as_str()).map(|named| conditions |= named).is_some())
     })?;
-    if conflict {
+    if conditions.iter().count() > 1 {
         return Err(Error::new("ERR Multiple condition flags specified"));
     }
 
@@ -106,7 +74,7 @@ fn expire(cx: &mut Context, args: &mut Args, form: TimeForm) -> Result<()> {
     change_each(&mut hash, fields.iter(), (edit, cx.rewrite), |hash, field| {
         let outcome = match hash.field(field).map(|field| field.deadline) {
             None => NO_FIELD,
-            Some(old) if condition.is_some_and(|it| !it.holds(old, deadline)) => CONDITION_NOT_MET,
+            Some(old) if !conditions.allow(old, deadline) => CONDITION_NOT_MET,
             Some(_) if edit == Edit::Remove => {
                 hash.remove(field);
                 REMOVED

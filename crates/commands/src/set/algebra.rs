@@ -5,6 +5,7 @@ use slotwise_store::listpack::Text;
 use slotwise_store::set::{Limits, Set};
 
 use super::reply_members;
+use crate::destination::replace;
 use crate::prelude::*;
 
 pub const COMMANDS: &[Command] =
@@ -97,13 +98,7 @@ fn store(cx: &mut Context, args: &mut Args, operation: Operation) -> Result<()> 
     let destination = args.key()?;
     let result = operation(read_sets(cx.keys, args.rest())?, cx.config.into());
     cx.reply.count(result.len());
-    let mut destination = cx.keys.open(destination);
-    if !result.is_empty() {
-        destination.put(result);
-        destination.changed(Event::set(cx.command));
-    } else if destination.delete() {
-        destination.changed(Event::DEL);
-    }
+    replace(cx.keys, destination, (!result.is_empty()).then_some(result), Event::set(cx.command));
     Ok(())
 }
 

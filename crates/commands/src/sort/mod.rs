@@ -13,6 +13,7 @@ use slotwise_store::set::Set;
 use slotwise_store::sorted_set::{Direction, SortedSet};
 use slotwise_store::{Item, Keyspace, Slot};
 
+use crate::destination::replace;
 use crate::prelude::*;
 use crate::{FindKeys, FromArg, Route};
 
@@ -125,13 +126,7 @@ fn store(cx: &mut Context, destination: &[u8], chosen: &[&[u8]], gets: &[Pattern
         ));
     }
     cx.reply.count(list.len());
-    let mut key = cx.keys.open(destination);
-    if !list.is_empty() {
-        key.put(list);
-        key.changed(Event::list("sortstore"));
-    } else if key.delete() {
-        key.changed(Event::DEL);
-    }
+    replace(cx.keys, destination, (!list.is_empty()).then_some(list), Event::list("sortstore"));
     Ok(())
 }
 

@@ -11,6 +11,7 @@ mod sample;
 
 use slotwise_store::sorted_set::{Member, SortedSet};
 
+use crate::destination::replace;
 use crate::prelude::*;
 
 pub const FAMILY: Family = Family {
@@ -72,11 +73,5 @@ impl Listing {
 /// Ends a STORE command: replaces what `key` holds, or removes it if the result is empty.
 pub(crate) fn store(cx: &mut Context, key: &[u8], result: SortedSet, event: &'static str) {
     cx.reply.count(result.len());
-    let mut key = cx.keys.open(key);
-    if !result.is_empty() {
-        key.put(result);
-        key.changed(Event::zset(event));
-    } else if key.delete() {
-        key.changed(Event::DEL);
-    }
+    replace(cx.keys, key, (!result.is_empty()).then_some(result), Event::zset(event));
 }

@@ -1,6 +1,6 @@
 //! Members in no particular order: at random, or by a scan.
 
-use slotwise_resp::format_double;
+use slotwise_resp::{format_double, format_general};
 use slotwise_store::sorted_set::{Direction, Member, SortedSet};
 
 use super::READS;
@@ -65,23 +65,12 @@ fn zscan(cx: &mut Context, args: &mut Args) -> Result<()> {
             cx.reply.bulk(member.name);
             match set.is_packed() {
                 true => cx.reply.bulk(&*format_double(member.score())),
-                false => cx.reply.bulk(seventeen_digits(member.score())),
+                // Only here does Redis print a score to a fixed precision.
+                false => cx.reply.bulk(format_general(member.score(), 17)),
             }
             elements += 2;
         });
     }
     ScanOptions::finish(cx.reply, mark, next, elements);
     Ok(())
-}
-
-/// C's `%.17g`, in which Redis prints scores only when it scans a skiplist.
-fn seventeen_digits(score: f64) -> String {
-    let scientific = format!("{score:.16e}");
-    let Some((digits, exponent)) = scientific.split_once('e') else { return scientific };
-    let trimmed = |number: &str| number.trim_end_matches('0').trim_end_matches('.').to_owned();
-    match exponent.parse::<i32>().expect("an exponent is an integer") {
-        16 => format!("{score:.0}"),
-        exponent @ -4..16 => trimmed(&format!("{score:.*}", (16 - exponent) as usize)),
-        exponent => format!("{}e{exponent:+03}", trimmed(digits)),
-    }
 }

@@ -1,5 +1,7 @@
 //! `cjson.encode`.
 
+use slotwise_resp::format_general;
+
 use super::{ARRAY_MARK, Setting};
 use crate::MAX_NESTING;
 use crate::lua::{Error, Index, Lua, Result, Value};
@@ -157,17 +159,5 @@ fn write_general(json: &mut Vec<u8>, number: f64, precision: i32) {
     {
         return json.extend(itoa::Buffer::new().format(integer).bytes());
     }
-    let trimmed = |digits: &str| match digits.contains('.') {
-        true => digits.trim_end_matches('0').trim_end_matches('.').to_owned(),
-        false => digits.to_owned(),
-    };
-    let scientific = format!("{number:.*e}", precision as usize - 1);
-    let (digits, exponent) = scientific.split_once('e').expect("the format has an exponent");
-    let exponent: i32 = exponent.parse().expect("an exponent is an integer");
-    let text = if (-4..precision).contains(&exponent) {
-        trimmed(&format!("{number:.*}", (precision - 1 - exponent) as usize))
-    } else {
-        format!("{}e{exponent:+03}", trimmed(digits))
-    };
-    json.extend(text.bytes());
+    json.extend(format_general(number, precision as u8).bytes());
 }
