@@ -11,7 +11,7 @@ use crate::libs::random::Generator;
 use crate::machine::Machine;
 use crate::program::{Lease, Program};
 use crate::sandbox::Purpose;
-use crate::{Failure, Flags, KeyRules, Library, Profile, Sha};
+use crate::{Failure, Flags, KeyRules, Library, Profile, Sha, header};
 
 /// What to do about the libraries that are there already.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,12 +121,18 @@ impl Catalog {
     /// No function may be running. The state of a library that is gone would otherwise count
     /// against the memory of those that stay.
     fn libraries_changed(&self) {
-        self.stateful().iter_mut().for_each(Machine::free_retired);
+        self.stateful().iter_mut().for_each(Machine::note_retirement);
         self.edition.fetch_add(1, Release);
     }
 
-    pub fn has_library(&self, name: &str) -> bool {
+    pub(crate) fn has_library(&self, name: &str) -> bool {
         lock(&self.libraries).by_name.contains_key(name)
+    }
+
+    /// The name of the library that has just this source, if one does.
+    pub fn library_with_source(&self, source: &[u8]) -> Option<String> {
+        let name = header::library_name(source).ok()?;
+        (lock(&self.libraries).by_name.get(&name)?.source() == source).then_some(name)
     }
 
     pub fn delete_library(&self, name: &[u8]) -> bool {

@@ -18,13 +18,21 @@ pub struct Function {
     pub(crate) position: i32,
 }
 
-/// The functions of one library, by their names in lower case.
-pub(crate) type Functions = BTreeMap<Vec<u8>, Function>;
+impl Function {
+    /// FCALL ignores the case of a name.
+    fn key(&self) -> Box<[u8]> {
+        self.name.as_bytes().to_ascii_lowercase().into()
+    }
+}
+
+/// The functions of a library that is loading, by their keys.
+pub(crate) type Functions = BTreeMap<Box<[u8]>, Function>;
 
 /// A library that has loaded without an error.
 pub struct Library {
     pub name: String,
-    pub(crate) functions: Functions,
+    /// In the order of their keys.
+    pub(crate) functions: Box<[Function]>,
     pub(crate) program: Lease,
 }
 
@@ -34,7 +42,7 @@ impl Library {
     }
 
     pub fn functions(&self) -> impl ExactSizeIterator<Item = &Function> {
-        self.functions.values()
+        self.functions.iter()
     }
 }
 
@@ -49,8 +57,8 @@ pub(crate) struct Entry {
 #[derive(Default)]
 pub(crate) struct Libraries {
     pub by_name: BTreeMap<String, Library>,
-    /// The name of each function's library.
-    owners: HashMap<Vec<u8>, String>,
+    /// For each function's key, the name of its library and its index there.
+    owners: HashMap<Box<[u8]>, (Box<str>, usize)>,
     pub bytes: usize,
 }
 
@@ -60,9 +68,12 @@ impl Libraries {
     }
 
     pub fn find(&self, name: &[u8]) -> Option<Entry> {
-        let name = name.to_ascii_lowercase();
-        let library = &self.by_name[self.owners.get(&name)?];
-        Some(Entry { function: library.functions[&name].clone(), program: library.program.clone() })
+        let (owner, index) = self.owners.get(&name.to_ascii_lowercase()[..])?;
+        let library = &self.by_name[&**owner];
+        Some(Entry {
+            function: library.functions[*index].clone(),
+            program: library.program.clone(),
+        })
     }
 
     /// Adds all of `libraries`, or none.
@@ -76,13 +87,16 @@ impl Libraries {
         let (mut names, mut functions) = (HashSet::new(), HashSet::new());
         for Library { name, .. } in &libraries {
             let refused = collision == Collision::Refuse && self.by_name.contains_key(name);
-            if refused || !names.insert(name) {
+            if refused || !names.insert(name.as_str()) {
                 return exists("Library", name);
             }
         }
-        for (key, function) in libraries.iter().flat_map(|library| &library.functions) {
-            let stays = |owner| collision != Collision::Flush && !names.contains(owner);
-            if self.owners.get(key).is_some_and(stays) || !functions.insert(key) {
+        for function in libraries.iter().flat_map(Library::functions) {
+            let key = function.key();
+            let stays = |(owner, _): &(Box<str>, _)| {
+                collision != Collision::Flush && !names.contains(&**owner)
+            };
+            if self.owners.get(&key).is_some_and(stays) || !functions.insert(key) {
                 return exists("Function", &function.name);
             }
         }
@@ -93,8 +107,9 @@ impl Libraries {
             self.remove(&library.name);
         }
         for library in libraries {
-            self.owners
-                .extend(library.functions.keys().map(|key| (key.clone(), library.name.clone())));
+            for (index, function) in library.functions().enumerate() {
+                self.owners.insert(function.key(), (library.name.as_str().into(), index));
+            }
             self.bytes += library.source().len();
             self.by_name.insert(library.name.clone(), library);
         }
@@ -103,8 +118,8 @@ impl Libraries {
 
     pub fn remove(&mut self, name: &str) -> bool {
         let Some(library) = self.by_name.remove(name) else { return false };
-        for key in library.functions.keys() {
-            self.owners.remove(key);
+        for function in library.functions() {
+            self.owners.remove(&function.key());
         }
         self.bytes -= library.source().len();
         true
@@ -138,7 +153,7 @@ pub(crate) fn register_function(lua: &mut Lua<'_>) -> Result<usize> {
     };
     let added = reading.and_then(|Registration { name, description, flags }| {
         let function = Function { name: header::identifier(&name)?, description, flags, position };
-        let key = name.to_ascii_lowercase();
+        let key = function.key();
         if functions.contains_key(&key) {
             return Err("Function already exists in the library");
         }

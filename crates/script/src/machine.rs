@@ -19,8 +19,8 @@ use crate::{Catalog, Failure, Host, Sha, libs};
 /// After a run that grew the state by this much, its garbage is collected at once: an idle core
 /// would keep it for ever.
 const COLLECT_AFTER_BYTES: usize = 8 << 20;
-/// Retired programs are dropped when the number compiled has doubled, and is at least this.
-const MIN_SWEEP: usize = 64;
+/// Freeing takes time for each library that stays, so it waits for one change to so many of them.
+const LIBRARIES_PER_CHANGE: usize = 16;
 
 /// One call of a script or a function.
 pub struct Invocation<'a> {
@@ -43,7 +43,10 @@ pub(crate) struct Machine {
     gauge: Arc<Gauge>,
     compiled: FxHashMap<Sha, (Arc<Program>, i32)>,
     free_slots: Vec<i32>,
+    /// Retired programs are dropped when the number compiled has doubled, to this.
     sweep_at: usize,
+    /// How often libraries may have been retired since their memory was last freed.
+    retirements: usize,
 }
 
 impl Machine {
@@ -74,7 +77,8 @@ impl Machine {
             gauge: fleet.enlist(),
             compiled: FxHashMap::default(),
             free_slots: Vec::new(),
-            sweep_at: MIN_SWEEP,
+            sweep_at: 0,
+            retirements: 0,
         }
     }
 
@@ -89,7 +93,10 @@ impl Machine {
     }
 
     /// How much the state can grow before it holds `limit` bytes in all.
-    pub fn headroom(&self, limit: usize) -> usize {
+    pub fn headroom(&mut self, limit: usize) -> usize {
+        if self.retirements > 0 && self.state.used() > limit / 2 {
+            self.free_retired();
+        }
         limit.saturating_sub(self.state.used())
     }
 
@@ -133,8 +140,17 @@ impl Machine {
         !retired.is_empty()
     }
 
+    /// Follows a change of the libraries, which may have retired some.
+    pub fn note_retirement(&mut self) {
+        self.retirements += 1;
+        if self.retirements * LIBRARIES_PER_CHANGE >= self.compiled.len() {
+            self.free_retired();
+        }
+    }
+
     /// Frees at once all that retired programs have kept.
-    pub fn free_retired(&mut self) {
+    fn free_retired(&mut self) {
+        self.retirements = 0;
         if self.release_retired() {
             self.state.enter(None, usize::MAX, |lua| {
                 lua.push_boolean(false);
@@ -149,7 +165,7 @@ impl Machine {
     fn vacant_slot(&mut self) -> i32 {
         if self.compiled.len() >= self.sweep_at {
             self.release_retired();
-            self.sweep_at = MIN_SWEEP.max(2 * self.compiled.len());
+            self.sweep_at = 2 * self.compiled.len();
         }
         if self.free_slots.is_empty() {
             self.free_slots.push(slot::FIRST_FREE + self.compiled.len() as i32);

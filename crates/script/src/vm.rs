@@ -122,7 +122,7 @@ impl Vm {
         if functions.is_empty() {
             return Err(Failure::new("No functions registered"));
         }
-        Ok(Library { name, functions, program })
+        Ok(Library { name, functions: functions.into_values().collect(), program })
     }
 
     /// Writes the result to `reply`, or writes nothing and fails. The caller sees to it that no

@@ -188,7 +188,9 @@ fn a_flush_on_one_core_leaves_the_others_here_on_a_replica_and_in_the_aof() {
     for (line, reply) in
         [(&*format!("FUNCTION LOAD {library}"), "same"), ("FUNCTION DELETE same", "OK")]
     {
+        let changes = main.info("rdb_changes_since_last_save").integer();
         assert!(host.on_each_core(line).iter().all(|answer| answer.text() == reply), "{line}");
+        assert_eq!(main.info("rdb_changes_since_last_save").integer(), changes + 1, "{line}");
     }
     main.ok("SET last 1");
     assert_eq!(main.call("WAIT 1 0").integer(), 1);

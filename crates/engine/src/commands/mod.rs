@@ -11,7 +11,7 @@ mod help;
 mod info;
 mod server;
 
-pub(crate) use client::{ON_ALL_NODES, OWN, describe_client, on_or_off};
+pub(crate) use client::{OWN, describe_client, on_or_off};
 pub(crate) use debug::DEBUGGING;
 pub use docs::command_page;
 pub(crate) use help::help_for;
@@ -20,6 +20,9 @@ use slotwise_commands::{Family, Group};
 
 use crate::registry::Handler;
 use crate::{journal, pubsub, saving, scripting, tracking, transaction};
+
+pub(crate) const ON_ALL_NODES: &[&str] =
+    &["request_policy:all_nodes", "response_policy:all_succeeded"];
 
 pub(crate) const FAMILIES: &[Family<Handler>] = &[
     Family {

@@ -2,6 +2,7 @@
 
 use slotwise_commands::prelude::*;
 
+use super::ON_ALL_NODES;
 use crate::exec::Local;
 use crate::registry::{Declaration, Handler, declare};
 use crate::{REDIS_VERSION, VERSION};
@@ -50,7 +51,7 @@ fn slowlog_len(local: &mut Local<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Re
 
 const SLOWLOG_RESET: Declaration = declare("slowlog|reset", 2, Handler::Settled(slowlog_reset))
     .flags(ADMIN | LOADING | STALE)
-    .tips(&["request_policy:all_nodes", "response_policy:all_succeeded"])
+    .tips(ON_ALL_NODES)
     .docs("2.2.12", "", "Empties the slow log.");
 
 fn slowlog_reset(local: &mut Local<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> {

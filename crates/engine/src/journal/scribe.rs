@@ -57,8 +57,6 @@ impl Exec<'_> {
         let mut readers = self.bench.scribe.readers - self.bench.scribe.left_out;
         let is_due = match entry.handler {
             Some(Handler::Data(_)) => has_changed,
-            // These change what is no key, such as a library of functions.
-            Some(Handler::Exclusive(_)) => succeeded && entry.flags.contains(Flags::WRITE),
             _ if entry.flags.contains(Flags::PUBSUB | Flags::MAY_REPLICATE) => {
                 readers.remove(Propagation::AOF);
                 // In a cluster, the bus carries messages.

@@ -31,13 +31,11 @@ impl Exec<'_> {
             .map_err(error_of)
     }
 
-    /// A cluster-aware client sends each change to every core, and all must answer alike.
-    fn is_repeated(&self, source: &[u8]) -> bool {
-        let mut is_there = false;
-        if self.caller.is_on_core_port {
-            self.core.shared.catalog.for_each_library(|it| is_there |= it.source() == source);
-        }
-        is_there
+    /// The name of a library that the caller has sent before: a cluster-aware client sends each
+    /// change to every core, and all must answer alike.
+    fn repeated_library(&self, source: &[u8]) -> Option<String> {
+        let catalog = &self.core.shared.catalog;
+        self.caller.is_on_core_port.then(|| catalog.library_with_source(source))?
     }
 
     /// Adds a library from a snapshot.
@@ -46,7 +44,8 @@ impl Exec<'_> {
         self.core.shared.catalog.install(vec![library], Collision::Replace).map_err(error_of)
     }
 
-    /// Ends a command that has changed the libraries, which counts towards save points.
+    /// Ends a command that has changed the libraries, so that it is journaled and counts towards
+    /// save points.
     fn libraries_changed(&mut self) -> Result<()> {
         self.bench.keys.changes.count += 1;
         Ok(())
@@ -56,13 +55,6 @@ impl Exec<'_> {
         self.core.shared.catalog.flush_libraries();
         self.tidy_all_scripts();
     }
-}
-
-/// Redis quotes the subcommand as it was typed; in lower case is how clients send it.
-fn too_many_arguments(subcommand: &str) -> Error {
-    Error::text(format_args!(
-        "ERR unknown subcommand or wrong number of arguments for '{subcommand}'. Try FUNCTION HELP."
-    ))
 }
 
 const LOAD: Declaration = declare("function|load", -3, Handler::Exclusive(load))
@@ -79,9 +71,9 @@ fn load(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<(
         replace = true;
     }
     let source = args.bytes()?;
-    if !replace && exec.is_repeated(source) {
-        replace = true;
-        exec.bench.scribe.rewrite.command("FUNCTION").args([b"LOAD", &b"REPLACE"[..], source]);
+    if !replace && let Some(name) = exec.repeated_library(source) {
+        reply.bulk(name);
+        return Ok(());
     }
     let library = exec.load_library(source, replace)?;
     reply.bulk(&library.name);
@@ -95,15 +87,13 @@ const DELETE: Declaration = declare("function|delete", 3, Handler::Exclusive(del
     .docs("7.0.0", "library-name", "Removes a library and its functions.");
 
 fn delete(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
-    if !exec.core.shared.catalog.delete_library(args.bytes()?) {
-        if !exec.caller.is_on_core_port {
-            return Err(Error::new("ERR Library not found"));
-        }
-        // In place of a command that a replica would refuse.
-        exec.bench.scribe.rewrite.command("PING");
-    }
     reply.ok();
-    exec.libraries_changed()
+    match exec.core.shared.catalog.delete_library(args.bytes()?) {
+        true => exec.libraries_changed(),
+        // It may be a repetition, as in `repeated_library`.
+        false if exec.caller.is_on_core_port => Ok(()),
+        false => Err(Error::new("ERR Library not found")),
+    }
 }
 
 const FLUSH: Declaration = declare("function|flush", -2, Handler::Exclusive(flush))
@@ -113,7 +103,7 @@ const FLUSH: Declaration = declare("function|flush", -2, Handler::Exclusive(flus
 
 fn flush(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
     if args.rest().len() > 1 {
-        return Err(too_many_arguments("flush"));
+        return Err(Error::BadSubcommand);
     }
     if !is_flush_mode(args) {
         return Err(Error::new("ERR FUNCTION FLUSH only supports SYNC|ASYNC option"));
@@ -206,10 +196,10 @@ const RESTORE: Declaration = declare("function|restore", -3, Handler::Exclusive(
 
 fn restore(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
     if args.rest().len() > 2 {
-        return Err(too_many_arguments("restore"));
+        return Err(Error::BadSubcommand);
     }
     let payload = args.bytes()?;
-    let mut collision = match args.keyword().as_ref().map(|word| word.as_str()) {
+    let collision = match args.keyword().as_ref().map(|word| word.as_str()) {
         None | Some("APPEND") => Collision::Refuse,
         Some("REPLACE") => Collision::Replace,
         Some("FLUSH") => Collision::Flush,
@@ -232,13 +222,12 @@ fn restore(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Resul
         };
         libraries.push(exec.load_library(&source.map_err(Error::new)?, true)?);
     }
-    let is_repeated =
-        !libraries.is_empty() && libraries.iter().all(|it| exec.is_repeated(it.source()));
-    if is_repeated && matches!(collision, Collision::Refuse) {
-        collision = Collision::Replace;
-        exec.bench.scribe.rewrite.command("FUNCTION").args([&b"RESTORE"[..], payload, b"REPLACE"]);
-    }
     reply.ok();
+    let is_repeated = |library: &Library| exec.repeated_library(library.source()).is_some();
+    if collision == Collision::Refuse && !libraries.is_empty() && libraries.iter().all(is_repeated)
+    {
+        return Ok(());
+    }
     exec.core.shared.catalog.install(libraries, collision).map_err(error_of)?;
     exec.libraries_changed()
 }

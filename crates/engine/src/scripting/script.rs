@@ -4,6 +4,7 @@ use slotwise_commands::prelude::*;
 use slotwise_script::Sha;
 
 use super::{Kind, error_of, is_flush_mode};
+use crate::commands::ON_ALL_NODES;
 use crate::exec::{Exec, Local};
 use crate::registry::{Declaration, Handler, declare};
 
@@ -15,7 +16,6 @@ pub(super) const COMMANDS: &[Declaration] = &[
     KILL,
 ];
 
-const ON_ALL_NODES: &[&str] = &["request_policy:all_nodes", "response_policy:all_succeeded"];
 pub(super) const ON_ANY_SHARD: &[&str] =
     &["request_policy:all_shards", "response_policy:one_succeeded"];
 

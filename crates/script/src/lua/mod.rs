@@ -6,6 +6,7 @@
 //! protection. A Rust function returns its [`Error`], and a trampoline throws it afterwards.
 
 mod arguments;
+mod brackets;
 mod stack;
 mod state;
 

@@ -8,7 +8,7 @@ use std::{mem, slice};
 use mlua_sys as ffi;
 
 use super::state::{self, Runtime};
-use super::{Error, Guard, Index, Native, Result, Value, until_nul};
+use super::{Error, Guard, Index, Native, Result, Value, brackets, until_nul};
 use crate::Host;
 use crate::session::Session;
 
@@ -439,6 +439,15 @@ impl<'a> Lua<'a> {
         // Lua trusts bytecode. Behind a space, its mark is just a syntax error.
         let source =
             if source.first() == Some(&BYTECODE_MARK) { &[b' ', BYTECODE_MARK] } else { source };
+        let result = self.parse(source, name);
+        if matches!(self.value(-1), Value::String(error) if error.ends_with(brackets::REFUSAL)) {
+            self.pop(1);
+            return self.parse(&brackets::with_levels(source), name);
+        }
+        result
+    }
+
+    fn parse(&mut self, source: &[u8], name: &[u8]) -> Result<()> {
         // The parser does not keep the name from the collector, so the stack has to.
         self.push_string(until_nul(name));
         self.grow();

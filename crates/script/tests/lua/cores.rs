@@ -61,6 +61,18 @@ fn a_replaced_library_is_replaced_everywhere() {
 }
 
 #[test]
+fn old_versions_of_a_library_do_not_pile_up() {
+    const LEN: usize = 1 << 20;
+    let (mut first, mut second) = two_cores();
+    for number in 0..20 {
+        let text = format!("{}{number}", "x".repeat(LEN));
+        first.load(&format!("redis.register_function('f', function() return #'{text}' end)"));
+        assert_eq!(second.fcall("f"), format!(":{}", text.len()));
+    }
+    assert!(first.catalog.usage().function_vm_bytes < 2 * 10 * LEN);
+}
+
+#[test]
 fn cores_draw_from_one_random_sequence() {
     let (mut first, mut second) = two_cores();
     let draw = "return math.random(100)";

@@ -100,7 +100,11 @@ impl Core {
 
     /// Installs `code` as the library `lib`.
     pub fn load(&mut self, code: &str) {
-        let source = format!("#!lua name=lib\n{code}");
+        self.load_as("lib", code);
+    }
+
+    pub fn load_as(&mut self, name: &str, code: &str) {
+        let source = format!("#!lua name={name}\n{code}");
         let library = self.vm.load_library(source.as_bytes(), true, &mut self.server).unwrap();
         self.catalog.install(vec![library], Collision::Replace).unwrap();
     }

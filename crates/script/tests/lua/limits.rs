@@ -91,6 +91,26 @@ fn a_library_cannot_grow_call_by_call() {
 }
 
 #[test]
+fn one_deleted_library_of_many_gives_its_room_back() {
+    let mut core = Core::new();
+    core.vm.memory_limit = 1 << 20;
+    let keeping = |name: &str, count: usize| {
+        format!(
+            "local t = {{}} redis.register_function('{name}', function() for i = 1, {count} do t[i] = {{}} end end)"
+        )
+    };
+    for name in (0..40).map(|number| format!("small{number}")) {
+        core.load_as(&name, &keeping(&name, 1));
+        assert_eq!(core.fcall(&name), "$-1");
+    }
+    for name in ["first", "second"] {
+        core.load_as(name, &keeping(name, 8000));
+        assert_eq!(core.fcall(name), "$-1");
+        assert!(core.catalog.delete_library(name.as_bytes()));
+    }
+}
+
+#[test]
 fn loops_inside_lua_itself_are_refused() {
     let mut core = Core::new();
     assert_eq!(core.eval("return (''):rep(2^31 - 1)"), "$0");

@@ -7,6 +7,7 @@ pub(crate) use list::describe as describe_client;
 use slotwise_commands::prelude::*;
 use slotwise_store::UnixMillis;
 
+use super::ON_ALL_NODES;
 use super::connection::{client_name, is_printable};
 use crate::client::ClientId;
 use crate::exec::{Exec, Local};
@@ -32,8 +33,6 @@ pub(super) const COMMANDS: &[Declaration] = &[
 /// The flags of a subcommand about the caller's own connection, and of one about others.
 pub(crate) const OWN: u32 = NOSCRIPT | LOADING | STALE;
 const OTHERS: u32 = ADMIN | OWN;
-pub(crate) const ON_ALL_NODES: &[&str] =
-    &["request_policy:all_nodes", "response_policy:all_succeeded"];
 
 const CLIENT: Declaration =
     Declaration::container("client").docs("2.4.0", "", "Manages connections.");
