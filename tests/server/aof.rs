@@ -77,6 +77,31 @@ fn the_file_has_only_changes_and_each_unit_whole() {
 }
 
 #[test]
+fn entries_that_change_hands_alike_share_a_command() {
+    let home = Home::new();
+    let (_server, mut client) = start(&home, &[]);
+    for_numbers(&mut client, 1..7, |n| format!("XADD s {n} f v"));
+    client.pipeline([
+        "XGROUP CREATE s g 0",
+        "XREADGROUP GROUP g first STREAMS s >",
+        "XCLAIM s g second 0 6 RETRYCOUNT 7",
+        "XDEL s 3 4",
+        "XCLAIM s g second 0 1 2 3 4 5 6 TIME 9",
+    ]);
+    let expected = encode_lines([
+        "XDEL s 3 4",
+        "MULTI",
+        "XCLAIM s g second 0 1-0 2-0 TIME 9 RETRYCOUNT 2 FORCE JUSTID",
+        "XACK s g 3-0 4-0",
+        "XCLAIM s g second 0 5-0 TIME 9 RETRYCOUNT 2 FORCE JUSTID",
+        "XCLAIM s g second 0 6-0 TIME 9 RETRYCOUNT 8 FORCE JUSTID",
+        "EXEC",
+    ]);
+    let written = fs::read(home.path().join(INCREMENTAL)).unwrap();
+    assert!(written.ends_with(&expected), "{}", written.escape_ascii());
+}
+
+#[test]
 fn what_each_transcript_leaves_comes_back_on_another_shard_count() {
     let mut transcripts = crate::transcripts::transcripts();
     transcripts.retain(|transcript| {

@@ -70,3 +70,13 @@ fn slow_commands_are_totalled_past_the_length_of_the_log() {
     client.ok("CONFIG RESETSTAT");
     assert_eq!(client.info("slowlog_commands_count").text(), "0");
 }
+
+#[test]
+fn evicted_scripts_are_counted_until_a_reset() {
+    let server = start(&[]);
+    let mut client = server.client();
+    for_numbers(&mut client, 0..510, |n| format!("EVAL 'return {n}' 0"));
+    assert_eq!(client.info("evicted_scripts").integer(), 10);
+    client.ok("CONFIG RESETSTAT");
+    assert_eq!(client.info("evicted_scripts").integer(), 0);
+}

@@ -127,6 +127,8 @@ fn a_command_that_fails_is_loud_and_the_rest_is_applied() {
     assert_eq!(client.call("GET b"), Value::bulk("1"));
     assert_eq!(client.replication("replica_failed_commands"), "3");
     assert_eq!(client.info("unexpected_error_replies").integer(), 3);
+    client.ok("CONFIG RESETSTAT");
+    assert_eq!(client.info("unexpected_error_replies").integer(), 0);
     let latest = client.replication("replica_last_failure");
     assert!(latest.starts_with("JSON.SET: ERR unknown command"), "{latest}");
     replica.wait_for_log("incr: ERR value is not an integer");

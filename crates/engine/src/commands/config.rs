@@ -93,7 +93,10 @@ fn reset_stats(exec: &mut Exec<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Resu
     exec.core.shared.reset_loads();
     exec.core.shared.slowlog.lock().totals.clear();
     exec.core.shared.eviction.reset_statistics();
+    exec.core.shared.catalog.reset_statistics();
     exec.bench.observers.iter_mut().for_each(|shard| shard.slot_loads = Default::default());
+    exec.core.shared.change_aof_status(|status| status.rewrites = 0);
+    exec.core.shared.reset_failed_stream_commands();
     exec.core.shared.saving.status.lock().saves = 0;
     exec.core.shared.primary.state.lock().counts = Default::default();
     exec.bench.keys.shards_mut().for_each(|shard| shard.stats = ShardStats::default());

@@ -144,4 +144,8 @@ impl Shared {
     pub(crate) fn failed_stream_commands(&self) -> u64 {
         self.following.state.lock().failures.count
     }
+
+    pub(crate) fn reset_failed_stream_commands(&self) {
+        self.following.state.lock().failures.count = 0;
+    }
 }
