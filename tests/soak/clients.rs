@@ -50,21 +50,33 @@ fn every_command(visit: &mut Visit) {
     }
 }
 
-/// Far more than fits, in many sizes, with some keys that soon expire.
+/// Writes and reads far more than fits, in many sizes, with some keys that soon expire.
+fn use_cache(client: &mut Client, rng: &mut Rng) {
+    let replies = client.pipeline((0..100).map(|_| {
+        let (key, len) = (rng.u32(..CACHE_KEYS), rng.usize(1..2000));
+        match rng.u8(..10) {
+            0 => format!("SET brief:{key} x PX {}", BRIEF_LIFE.as_millis()),
+            1..6 => format!("SET cache:{key} {} EX 5000", "v".repeat(len)),
+            _ => format!("GET cache:{key}"),
+        }
+    }));
+    assert_eq!(replies.iter().find(|reply| matches!(reply, Value::Error(_))), None);
+}
+
+/// Brings the server to its memory limit, so that filling up is not taken for growth.
+pub fn fill(primary: &Server) {
+    let (mut client, mut rng) = (primary.client(), Rng::with_seed(u64::MAX));
+    client.ok("SELECT 9");
+    while client.info("evicted_keys").integer() == 0 {
+        (0..10).for_each(|_| use_cache(&mut client, &mut rng));
+    }
+}
+
 fn cache(visit: &mut Visit) {
     let mut client = visit.primary.client();
     client.ok("SELECT 9");
     while visit.goes_on(10) {
-        let mut request = |_| {
-            let (key, len) = (visit.rng.u32(..CACHE_KEYS), visit.rng.usize(1..2000));
-            match visit.rng.u8(..10) {
-                0 => format!("SET brief:{key} x PX {}", BRIEF_LIFE.as_millis()),
-                1..6 => format!("SET cache:{key} {} EX 5000", "v".repeat(len)),
-                _ => format!("GET cache:{key}"),
-            }
-        };
-        let replies = client.pipeline((0..100).map(&mut request));
-        assert_eq!(replies.iter().find(|reply| matches!(reply, Value::Error(_))), None);
+        use_cache(&mut client, &mut visit.rng);
     }
 }
 
@@ -82,29 +94,35 @@ fn worker(visit: &mut Visit) {
     let mut client = visit.primary.client();
     while visit.goes_on(0) {
         let (from, to) = (visit.queue(), visit.queue());
-        client.call(&match visit.rng.bool() {
+        let reply = client.call(&match visit.rng.bool() {
             true => format!("BLMOVE {from} {to} RIGHT LEFT 0.02"),
             false => format!("BRPOP {from} {to} 0.02"),
         });
+        assert!(!matches!(reply, Value::Error(_)), "{reply}");
     }
 }
 
-/// Clients that leave in the middle of something.
+/// Clients that leave in the middle of something. Each `?` is a name that nobody has used, so that
+/// whatever is kept under it adds up.
 fn churn(visit: &mut Visit) {
-    const LAST_WORDS: [&str; 7] = [
-        "BLPOP soak:never soak:ever 0\r\n",
-        "WATCH soak:queue:0 soak:queue:1\r\nMULTI\r\nINCR soak:never\r\n",
-        "SUBSCRIBE soak:news\r\nPSUBSCRIBE __keyevent@*\r\n",
-        "HELLO 3\r\nCLIENT TRACKING ON\r\nLLEN soak:queue:2\r\n",
+    const LAST_WORDS: [&str; 10] = [
+        "BLPOP soak:never ? 0\r\n",
+        "WATCH soak:queue:0 ?\r\nMULTI\r\nINCR soak:never\r\n",
+        "SUBSCRIBE soak:news ?\r\nPSUBSCRIBE __keyevent@* ?*\r\n",
+        "HELLO 3 SETNAME ?\r\nCLIENT TRACKING ON\r\nLLEN soak:queue:2\r\nGET ?\r\n",
+        "HELLO 3\r\nCLIENT TRACKING ON BCAST PREFIX soak: PREFIX ?\r\n",
         "*3\r\n$3\r\nSET\r\n$10\r\nsoak:never\r\n$100000\r\nhalf",
         "MONITOR\r\n",
-        "XREAD BLOCK 0 STREAMS soak:never $\r\n",
+        "XREAD BLOCK 0 STREAMS ? $\r\n",
+        "EVAL \"return '?'\" 0\r\n",
+        "WAIT 2 0\r\n",
     ];
     let mut lingering: Vec<Client> = Vec::new();
     while visit.goes_on(10) {
         let server = if visit.rng.u8(..4) == 0 { visit.replica } else { visit.primary };
         let mut client = server.client();
-        client.write(LAST_WORDS[visit.rng.usize(..LAST_WORDS.len())]);
+        let name = format!("new:{}", visit.rng.u64(..));
+        client.write(LAST_WORDS[visit.rng.usize(..LAST_WORDS.len())].replace('?', &name));
         lingering.push(client);
         if lingering.len() > 8 {
             lingering.swap_remove(visit.rng.usize(..lingering.len()));

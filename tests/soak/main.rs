@@ -4,41 +4,59 @@
 //! descriptors can be compared with what they were after an earlier spell.
 
 mod clients;
+mod remains;
 
 use std::process::Command;
 use std::time::{Duration, Instant};
-use std::{env, fs, thread};
+use std::{env, thread};
 
+use slotwise_testkit::generator::Templates;
 use slotwise_testkit::{Contents, Server, wait_until};
 use tempfile::TempDir;
 
-const PROGRAM: &str = env!("CARGO_BIN_EXE_slotwise");
+use crate::clients::Visit;
+use crate::remains::Remains;
+
 const SPELLS: u32 = 20;
+/// A key that was read stays tracked until it changes, so the table has a limit that is soon reached.
 const COMMON: &str = "--shards 8 --enable-debug-command local --appendonly yes \
-    --auto-aof-rewrite-min-size 32mb --notify-keyspace-events Exe";
+    --auto-aof-rewrite-min-size 32mb --notify-keyspace-events Exe --tracking-table-max-keys 100";
 /// Only the cache's keys have deadlines that are near, so the other clients' keys stay.
 const EVICTING: &str = "--maxmemory 100mb --maxmemory-policy volatile-ttl";
-/// How much more memory the last spells may leave than the early ones.
-const MOST_GROWTH: f64 = 1.15;
 
-#[derive(Clone, Copy, Debug)]
-struct Remains {
-    resident: usize,
-    descriptors: usize,
-}
-
-impl Remains {
-    fn of(server: &Server) -> Self {
-        let mut client = server.client();
-        client.ok("MEMORY PURGE");
-        let descriptors = fs::read_dir(format!("/proc/{}/fd", server.pid())).unwrap().count();
-        Self { resident: server.memory("VmRSS"), descriptors }
-    }
-}
+/// Fields of INFO that are 0 when the clients have left and the background work is done.
+const AT_REST: [&str; 10] = [
+    "aof_rewrite_in_progress",
+    "aof_rewrite_scheduled",
+    "rdb_bgsave_in_progress",
+    "lazyfree_pending_objects",
+    "blocked_clients",
+    "total_blocking_keys",
+    "total_watched_keys",
+    "tracking_clients",
+    "pubsub_channels",
+    "pubsub_patterns",
+];
+/// Fields of INFO that show that the load did what it is meant to.
+const CAUSED: [&str; 6] = [
+    "total_commands_processed",
+    "total_connections_received",
+    "evicted_keys",
+    "expired_keys",
+    "aof_rewrites",
+    "sync_full",
+];
+/// How much more the data may take than it does when freshly loaded. Eviction would hide a leak that
+/// is counted as data.
+const MOST_DATA_EXCESS: f64 = 1.02;
 
 fn start(home: &TempDir, flags: &str) -> Server {
-    let mut command = Command::new(PROGRAM);
+    let program = env::var_os("SOAK_SERVER").unwrap_or(env!("CARGO_BIN_EXE_slotwise").into());
+    let mut command = Command::new(program);
     command.arg("--dir").arg(home.path()).args(COMMON.split(' ').chain(flags.split(' ')));
+    for (name, value) in Templates::all().unwrap().settings() {
+        command.args([&format!("--{name}"), value]);
+    }
     let server = Server::spawn(&mut command).unwrap().ready().unwrap();
     wait_until("it has loaded", || server.client().info("loading").integer() == 0);
     server
@@ -48,36 +66,16 @@ fn start(home: &TempDir, flags: &str) -> Server {
 fn settle(primary: &Server, replica: &Server) {
     let (mut ahead, mut behind) = (primary.client(), replica.client());
     wait_until("the replica has the same data", || {
-        ahead.call("WAIT 1 1000").integer() == 1
+        behind.info("master_link_status").text() == "up"
+            && ahead.info("master_repl_offset") == behind.info("master_repl_offset")
             && ahead.call("DEBUG DIGEST") == behind.call("DEBUG DIGEST")
     });
+    assert_eq!(behind.info("unexpected_error_replies").integer(), 0, "the stream had failures");
     for mut client in [ahead, behind] {
-        wait_until("it is at rest", || {
-            let busy =
-                ["aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bgsave_in_progress"];
-            busy.into_iter()
-                .chain(["blocked_clients"])
-                .all(|field| client.info(field).integer() == 0)
-        });
+        for field in AT_REST {
+            wait_until(&format!("{field} is 0"), || client.info(field).integer() == 0);
+        }
     }
-}
-
-fn median(figures: impl Iterator<Item = usize>) -> usize {
-    let mut sorted: Vec<_> = figures.collect();
-    sorted.sort_unstable();
-    sorted[sorted.len() / 2]
-}
-
-/// Compares the second quarter of the spells with the last.
-fn assert_no_growth(name: &str, spells: &[Remains]) {
-    let quarter = spells.len() / 4;
-    let (early, late) = (&spells[quarter..2 * quarter], &spells[spells.len() - quarter..]);
-    let both =
-        |figure: fn(&Remains) -> usize| [early, late].map(|part| median(part.iter().map(figure)));
-    let ([before, after], [open, still_open]) = (both(|it| it.resident), both(|it| it.descriptors));
-    println!("{name}: {} MiB resident, then {}", before >> 20, after >> 20);
-    assert!(after as f64 <= before as f64 * MOST_GROWTH, "the {name}'s memory grew: {spells:?}");
-    assert!(still_open <= open, "the {name}'s descriptors grew: {spells:?}");
 }
 
 #[test]
@@ -86,39 +84,43 @@ fn nothing_hangs_grows_or_diverges() {
     let homes = [TempDir::new().unwrap(), TempDir::new().unwrap()];
     let mut primary = start(&homes[0], EVICTING);
     let replica = start(&homes[1], &format!("--replicaof 127.0.0.1 {}", primary.address().port()));
-    let mut remains = [Vec::new(), Vec::new()];
+    clients::fill(&primary);
+    let (mut of_primary, mut of_replica) = (Remains::default(), Remains::default());
     for spell in 0..SPELLS {
         let until = Instant::now() + Duration::from_secs(seconds) / SPELLS;
         thread::scope(|scope| {
             for (index, client) in clients::ALL.iter().enumerate() {
                 let seed = u64::from(spell) << 8 | index as u64;
-                let mut visit = clients::Visit::new(&primary, &replica, seed, until);
+                let mut visit = Visit::new(&primary, &replica, seed, until);
                 scope.spawn(move || client(&mut visit));
             }
         });
         settle(&primary, &replica);
-        let now = [&primary, &replica].map(Remains::of);
-        remains.iter_mut().zip(now).for_each(|(all, one)| all.push(one));
-        println!("spell {spell}: {now:?}");
+        println!("spell {spell}, primary: {}", of_primary.measure(&primary, homes[0].path()));
+        println!("spell {spell}, replica: {}", of_replica.measure(&replica, homes[1].path()));
     }
     let mut client = primary.client();
-    for field in
-        ["total_commands_processed", "evicted_keys", "expired_keys", "aof_rewrites", "sync_full"]
-    {
+    for field in CAUSED {
         let count = client.info(field).integer();
         println!("{field}: {count}");
         assert!(count > 0, "the load caused no {field}");
     }
-    assert_no_growth("primary", &remains[0]);
-    assert_no_growth("replica", &remains[1]);
+    let growth = [of_primary.growth("primary"), of_replica.growth("replica")].concat();
 
     client.ok("CONFIG SET maxmemory 0");
     thread::sleep(clients::BRIEF_LIFE);
     settle(&primary, &replica);
     let expected = Contents::of(&mut client);
     Contents::of(&mut replica.client()).assert_same(&expected, "the replica");
+    let data_size = |server: &Server| server.client().info("used_memory_dataset").integer();
+    let worn = data_size(&primary).max(data_size(&replica));
     client.send("SHUTDOWN NOSAVE");
     assert!(primary.wait_for_exit().success());
     let restarted = start(&homes[0], "--maxmemory 0");
     Contents::of(&mut restarted.client()).assert_same(&expected, "the restarted primary");
+
+    let fresh = data_size(&restarted);
+    println!("{} equal keys in {worn} bytes, and in {fresh} after the restart", expected.keys());
+    assert!(worn as f64 <= fresh as f64 * MOST_DATA_EXCESS, "the data holds memory that it lost");
+    assert!(growth.is_empty(), "these grew: {growth:#?}");
 }
