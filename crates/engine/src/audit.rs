@@ -38,6 +38,7 @@ impl Core {
             ("numbered rounds", shared.stage.lock().awaited() != number),
             ("replies that wait for the journal", !is_journal_idle),
             ("blocked clients", !shared.blocked.waiters.lock().is_empty()),
+            ("subscribers", shared.audience.read().has_subscribers()),
             ("busy scripts", shared.is_busy()),
             ("a loan", shared.docks[self.id.index()].inspect(|_| ()).is_none()),
             ("miscounted sizes", shard_has(&|lane| !lane.shard.has_true_sizes())),

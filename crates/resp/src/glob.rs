@@ -11,6 +11,11 @@ pub fn matches_ignoring_case(pattern: &[u8], text: &[u8]) -> bool {
     matches_with(pattern, text, |byte| byte.to_ascii_lowercase())
 }
 
+/// Whether a byte of a pattern may stand for anything but itself.
+pub fn is_special(byte: u8) -> bool {
+    matches!(byte, b'*' | b'?' | b'[' | b'\\')
+}
+
 fn matches_with(mut pattern: &[u8], mut text: &[u8], fold: impl Fn(u8) -> u8) -> bool {
     if text.is_empty() {
         return matches!(pattern, b"" | b"*");

@@ -59,11 +59,10 @@ impl Exec<'_> {
     }
 
     fn close_clients(&mut self, victims: BTreeSet<ClientHandle>) {
-        if victims.is_empty() {
-            return;
+        for victim in victims {
+            // Its core will do this too, but a PUBLISH may come first.
+            self.core.shared.audience.write().expel(victim.id);
+            self.core.dismiss(victim, self.caller.client);
         }
-        // Their cores will do this too, but a PUBLISH may come first.
-        self.core.shared.audience.write().expel(&victims);
-        victims.into_iter().for_each(|victim| self.core.dismiss(victim, self.caller.client));
     }
 }

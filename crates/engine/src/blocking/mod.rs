@@ -22,7 +22,7 @@ use crate::client::{Caller, Card, ClientId};
 use crate::registry::Entry;
 
 /// Waiters are served in the order of their tickets.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 struct Ticket(u64);
 
 pub(crate) struct Waiter {

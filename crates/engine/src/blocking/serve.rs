@@ -5,6 +5,7 @@ use std::ops::Bound::{Excluded, Unbounded};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use hashbrown::HashSet;
 use slotwise_commands::Block;
 use slotwise_commands::prelude::*;
 use slotwise_resp::{Arguments, parse_i64};
@@ -145,29 +146,39 @@ impl Exec<'_> {
     }
 
     /// Serves the waiters of ready keys, and of the keys that serving them readies in turn.
-    #[inline]
+    #[cold]
     pub fn serve_waiters(&mut self) {
+        // A try looks at all of a waiter's keys, so another is in vain until someone is served.
+        let mut tried = HashSet::new();
         while let Some((db, key)) = self.bench.ready.pop_front() {
-            self.serve_key(db, &key);
+            self.serve_key(db, &key, &mut tried);
         }
     }
 
-    #[cold]
-    fn serve_key(&mut self, db: usize, key: &[u8]) {
+    fn serve_key(&mut self, db: usize, key: &[u8], tried: &mut HashSet<Ticket>) {
         if let Some(queue) = self.bench.observers_of(key).waiters.get_mut(db, key) {
             queue.is_ready = false;
         }
         let (caller, mut ticket) = (self.caller, Ticket::default());
         while let Some(waiter) = self.bench.next_waiter(db, key, ticket) {
             ticket = waiter.ticket;
-            self.serve(waiter);
+            let has_other_keys = waiter.block.keys.len() > 1;
+            if has_other_keys && tried.contains(&ticket) {
+                continue;
+            }
+            if self.serve(waiter) {
+                *tried = HashSet::new();
+            } else if has_other_keys {
+                tried.insert(ticket);
+            }
         }
         self.act_for(caller, &mut Reply::default());
     }
 
-    fn serve(&mut self, waiter: Arc<Waiter>) {
+    /// Runs the waiter's command again. Returns whether that ended its wait.
+    fn serve(&mut self, waiter: Arc<Waiter>) -> bool {
         if waiter.is_abandoned() {
-            return;
+            return false;
         }
         let (argv, mut is_in_reach) = (waiter.argv.all(), true);
         waiter
@@ -175,11 +186,13 @@ impl Exec<'_> {
             .find_keys(argv, |index, _| is_in_reach &= self.bench.keys.reaches(argv.at(index)));
         if !is_in_reach {
             // The key went away by expiry, which borrows nothing for waiters.
-            return self.deliver(Delivery::Retry(waiter, UnixMillis(0)));
+            self.deliver(Delivery::Retry(waiter, UnixMillis(0)));
+            return false;
         }
         if self.core.would_disturb_migration(waiter.entry, argv) {
             let soon = self.bench.keys.now().plus(HOLD_MILLIS);
-            return self.deliver(Delivery::Retry(waiter, soon));
+            self.deliver(Delivery::Retry(waiter, soon));
+            return false;
         }
         let (shared, mut reply, mut again) = (self.core.shared.clone(), Reply::default(), None);
         self.act_for(waiter.caller, &mut reply);
@@ -199,6 +212,7 @@ impl Exec<'_> {
         } else if let Some(block) = again.filter(|block| block.retry_at != UnixMillis::NEVER) {
             self.deliver(Delivery::Retry(waiter, block.retry_at));
         }
+        served
     }
 
     /// Ends a client's wait with `error`, or else as a timeout does. All shards are held. A command

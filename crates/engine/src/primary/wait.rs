@@ -102,6 +102,7 @@ impl State {
         // Those that have timed out go before the list grows.
         if self.waiters.len() == self.waiters.capacity() {
             self.waiters.retain(|(_, waiter)| !waiter.is_settled());
+            self.waiters.reserve(self.waiters.len());
         }
         self.waiters.push((offset, waiter));
         if self.asked_at < Some(offset) {

@@ -48,8 +48,8 @@ impl Exec<'_> {
             let label: &[u8] = if kind == Kind::Channel { b"message" } else { b"smessage" };
             send(topic, &[label, channel, message]);
         }
-        for (pattern, topic) in audience.topics(Kind::Pattern) {
-            if kind == Kind::Channel && glob::matches(pattern, channel) {
+        if kind == Kind::Channel {
+            for (pattern, topic) in audience.patterns_of(channel) {
                 send(topic, &[b"pmessage", pattern, channel, message]);
             }
         }

@@ -20,6 +20,14 @@ const KINDS: [Kind; 3] = Kind::SUBSCRIBED;
 pub(crate) struct Subscriptions([BTreeSet<Box<[u8]>>; KINDS.len()]);
 
 impl Subscriptions {
+    pub(super) fn of(&mut self, kind: Kind) -> &mut BTreeSet<Box<[u8]>> {
+        &mut self.0[kind as usize]
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.iter().all(BTreeSet::is_empty)
+    }
+
     pub fn counts(&self) -> [usize; KINDS.len()] {
         self.0.each_ref().map(BTreeSet::len)
     }
@@ -70,18 +78,16 @@ static EXPEL: Entry = Entry::errand(
 );
 
 fn expel(exec: &mut Exec<'_>, args: &mut Args<'_>, _: &mut Reply) -> Result<()> {
-    let ids: BTreeSet<&[u8]> = args.collect();
     let mut audience = exec.core.shared.audience.write();
-    let topics = Kind::SUBSCRIBED.into_iter().flat_map(|kind| audience.topics(kind).values());
-    let listeners = topics.flat_map(|topic| topic.listeners().copied());
-    let victims = listeners.filter(|client| ids.contains(&client.id.0.to_ne_bytes()[..])).collect();
-    audience.expel(&victims);
+    for id in args.filter_map(|id| id.first_chunk()) {
+        audience.expel(ClientId(u64::from_ne_bytes(*id)));
+    }
     Ok(())
 }
 
 impl Core {
-    /// Takes clients that are being killed off the table before the running command's reply. Their
-    /// own cores would do so too, but a PUBLISH may come first.
+    /// Takes clients off the table, before the running command's reply. The core of one that is
+    /// being killed would do so too, but a PUBLISH may come first.
     pub(crate) fn expel_listeners(&mut self, clients: impl Iterator<Item = ClientId>) {
         let ids: Vec<_> = clients.map(|id| id.0.to_ne_bytes()).collect();
         if !ids.is_empty() {
@@ -92,7 +98,7 @@ impl Core {
     pub(crate) fn channel_gone(&mut self, client: ClientHandle, name: &[u8]) {
         let Some(connection) = self.connection_of(client) else { return };
         let Some(subscriptions) = &mut self[connection].session.subscriptions else { return };
-        if subscriptions.0[Kind::ShardChannel as usize].remove(name) {
+        if subscriptions.of(Kind::ShardChannel).remove(name) {
             let count = subscriptions.count_with(Kind::ShardChannel);
             confirm(self.output(connection), "sunsubscribe", Some(name), count);
             // In case the slot is back, and the client has subscribed again meanwhile.
@@ -115,10 +121,8 @@ impl Core {
     }
 
     pub(crate) fn unsubscribe_all(&mut self, connection: Connection) {
-        let Some(subscriptions) = self[connection].session.subscriptions.take() else { return };
-        for (kind, names) in KINDS.into_iter().zip(&subscriptions.0) {
-            let names: Vec<&[u8]> = names.iter().map(|name| &**name).collect();
-            self.change_subscriptions(connection, kind, false, &names);
+        if self[connection].session.subscriptions.take().is_some_and(|it| !it.is_empty()) {
+            self.expel_listeners([self[connection].card.handle.id].into_iter());
         }
     }
 }
@@ -141,14 +145,14 @@ fn change(
     let command = local.entry.name;
     let mut confirm = |name, count| confirm(reply, command, name, count);
     let subscriptions = local.session().subscriptions.get_or_insert_default();
-    let all = args.peek().is_none().then(|| subscriptions.0[kind as usize].clone());
+    let all = args.peek().is_none().then(|| subscriptions.of(kind).clone());
     let mut names: Vec<&[u8]> = args.collect();
     names.extend(all.iter().flatten().map(|name| &**name));
     if names.is_empty() {
         confirm(None, subscriptions.count_with(kind));
     }
     names.retain(|&name| {
-        let topics = &mut subscriptions.0[kind as usize];
+        let topics = subscriptions.of(kind);
         let is_change = if joins { topics.insert(name.into()) } else { topics.remove(name) };
         confirm(Some(name), subscriptions.count_with(kind));
         is_change

@@ -130,12 +130,10 @@ impl Exec<'_> {
         self.tell_readers(change.key, author);
         if self.core.shared.has_trackers() {
             let audience = self.core.shared.audience.read();
-            for prefix in
-                audience.topics(Kind::Prefix).keys().filter(|prefix| change.key.starts_with(prefix))
-            {
+            for prefix in audience.prefixes_of(change.key) {
                 self.bench
                     .broadcasts
-                    .entry(prefix.clone())
+                    .entry(prefix.into())
                     .or_default()
                     .insert(change.key.into(), author);
             }

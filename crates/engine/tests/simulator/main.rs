@@ -11,6 +11,7 @@ mod client;
 mod disk;
 mod eviction;
 mod files;
+mod growth;
 mod histories;
 mod host;
 mod invariants;

@@ -80,7 +80,9 @@ fn kill(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result
         true => Filter { address: args.next(), includes_caller: true, ..Filter::default() },
         false => Filter::parse(args, &local.core.policy.users)?,
     };
-    let mut victims = local.core.shared.cards();
+    let shared = &local.core.shared;
+    let mut victims =
+        filter.id.map_or_else(|| shared.cards(), |id| Vec::from_iter(shared.card(id)));
     victims.retain(|card| filter.matches(card, local));
     let listeners = victims.iter().filter(|card| card.status.lock().is_subscribed());
     local.core.expel_listeners(listeners.map(|card| card.handle.id));
