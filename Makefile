@@ -41,24 +41,6 @@ $(PEERS)/redis7/bin/redis-server:
 $(PEERS)/valkey/bin/valkey-server:
 	micromamba create -q -y -p $(PEERS)/valkey -c conda-forge valkey-server=9.1.0
 
-VENV := target/venv
-.PHONY: debug-server clients lint-python
-compat: clients
-
-$(VENV)/installed: tests/clients/requirements.txt
-	python3 -m venv $(VENV)
-	$(VENV)/bin/pip install -q -r $<
-	touch $@
-
-# Built as the tests build it, since other flags would build the dependencies again.
-debug-server:
-	cargo test --workspace --locked --test compat --no-run
-
-clients: debug-server $(VENV)/installed $(MISSING_PEERS)
-	SLOTWISE=$(CURDIR)/target/debug/slotwise $(VENV)/bin/python -B -m unittest discover tests/clients
-
-lint-python: $(VENV)/installed
-	$(VENV)/bin/ruff check --no-cache tests/clients
-	$(VENV)/bin/ruff format --no-cache --check tests/clients
-
-include $(wildcard make/*.mk)
+# The others use what this one defines.
+include make/debian.mk
+include $(filter-out make/debian.mk,$(wildcard make/*.mk))

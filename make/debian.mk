@@ -2,8 +2,7 @@
 # root, and starts no service.
 #
 # Depend on $(DEBIAN)/NAME/unpacked. The package NAME, and whichever of its dependencies this host
-# lacks, then lie under $(DEBIAN)/NAME as they would under /. Files of make/ are read in the order
-# of their names, so one that sorts before this one spells out $(CURDIR)/target/debian.
+# lacks, then lie under $(DEBIAN)/NAME as they would under /.
 
 DEBIAN := $(CURDIR)/target/debian
 APT := apt-get -qq -o Dir::State::Lists=$(DEBIAN)/.lists -o Debug::NoLocking=yes \

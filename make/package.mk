@@ -1,6 +1,6 @@
 # Packages, and the tests that install them.
 
-.PHONY: package test-packages lint-shell lint-package-tests
+.PHONY: package test-packages lint-shell
 
 package: build
 	packaging/build.sh target/release/slotwise target/package
@@ -23,8 +23,3 @@ lint: lint-shell
 lint-shell: $(DEBIAN)/packaging/unpacked
 	git grep -lzIE '^#! ?/(usr/)?bin/(env )?(ba)?sh' -- ':!*.md' ':!*.rs' ':!*.py' \
 		| xargs -0 $(DEBIAN)/packaging/usr/bin/shellcheck
-
-lint-python: lint-package-tests
-lint-package-tests: $(VENV)/installed
-	$(VENV)/bin/ruff check --no-cache tests/packages
-	$(VENV)/bin/ruff format --no-cache --check tests/packages

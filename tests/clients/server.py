@@ -41,6 +41,40 @@ def reserved_port(wanted: int = 0) -> Iterator[int]:
 
 
 @contextlib.contextmanager
+def reserved_ports(count: int) -> Iterator[int]:
+    """The first of so many ports in a row."""
+    while True:
+        with contextlib.ExitStack() as held:
+            first = held.enter_context(reserved_port())
+            try:
+                for port in range(first + 1, first + count):
+                    # One that is merely reserved could be reserved again, but not bound plainly.
+                    with socket.socket() as probe:
+                        probe.bind((HOST, port))
+                    held.enter_context(reserved_port(port))
+            except (OSError, OverflowError):
+                continue
+            yield first
+            return
+
+
+def redis_tool(name: str) -> Path:
+    """A program that came with Redis, such as redis-cli."""
+    return Path(os.environ["REDIS_SERVER"]).with_name(name)
+
+
+def output_of(*command: object, **options: Any) -> str:
+    """Runs a program to its end, and raises ChildProcessError if it fails."""
+    words = [str(word) for word in command]
+    done = subprocess.run(
+        words, check=False, capture_output=True, text=True, timeout=PATIENCE_SECONDS, **options
+    )
+    if done.returncode != 0:
+        raise ChildProcessError(f"{words} failed:\n{done.stdout}{done.stderr}")
+    return done.stdout
+
+
+@contextlib.contextmanager
 def background(command: Sequence[object], **options: Any) -> Iterator[subprocess.Popen[bytes]]:
     """Runs a program until the block ends."""
     with subprocess.Popen([str(word) for word in command], **options) as process:

@@ -1,30 +1,23 @@
 """Cluster-aware clients, on a cluster of processes and on a cluster of cores."""
 
-import contextlib
 import os
-import socket
-import subprocess
 import unittest
 from pathlib import Path
 
 from redis.cluster import LoadBalancingStrategy, RedisCluster
-from server import HOST, PATIENCE_SECONDS, Server, reserved_port, running, wait_until
+from server import (
+    HOST,
+    PATIENCE_SECONDS,
+    Server,
+    output_of,
+    redis_tool,
+    reserved_port,
+    reserved_ports,
+    running,
+    wait_until,
+)
 
 KEYS = {f"key:{number}": str(number) for number in range(300)}
-
-
-def run(*command: object, **options) -> str:
-    words = [str(word) for word in command]
-    done = subprocess.run(
-        words, check=False, capture_output=True, text=True, timeout=PATIENCE_SECONDS, **options
-    )
-    if done.returncode != 0:
-        raise AssertionError(f"{words} failed:\n{done.stdout}{done.stderr}")
-    return done.stdout
-
-
-def tool(name: str) -> Path:
-    return Path(os.environ["REDIS_SERVER"]).with_name(name)
 
 
 class Clients:
@@ -74,18 +67,18 @@ class Clients:
 
     def test_ioredis_and_bullmq(self):
         script = Path(__file__).parent / "node/cluster.js"
-        run("node", script, env=os.environ | {"REDIS_URL": self.servers[0].url})
+        output_of("node", script, env=os.environ | {"REDIS_URL": self.servers[0].url})
 
     def test_redis_cli_follows_redirections(self):
         port = self.cluster.get_node_from_key("foo").port
         lines = "SET bar 1\nSET foo 2\nINCR bar\n"
-        said = run(tool("redis-cli"), "-c", "-p", port, input=lines).splitlines()
+        said = output_of(redis_tool("redis-cli"), "-c", "-p", port, input=lines).splitlines()
         self.assertEqual([line for line in said if not line.startswith("->")], ["OK", "OK", "2"])
         self.assertEqual(self.cluster.mget_nonatomic("bar", "foo"), ["2", "2"])
 
     def test_redis_benchmark(self):
         load = ["-t", "set,get,lpush,mset", "-n", 2000, "-c", 12, "-r", 100, "-q"]
-        said = run(tool("redis-benchmark"), "--cluster", "-p", self.port, *load)
+        said = output_of(redis_tool("redis-benchmark"), "--cluster", "-p", self.port, *load)
         self.assertEqual(said.count("requests per second"), 4, said)
         for node in self.cluster.get_primaries():
             self.assertGreater(self.cluster.dbsize(target_nodes=node), 0)
@@ -103,11 +96,11 @@ class Processes(Clients, unittest.TestCase):
 
         cls.servers = [node() for _ in range(4)]
         addresses = [f"{HOST}:{server.port}" for server in cls.servers]
-        manage = [tool("redis-cli"), "--cluster"]
-        run(*manage, "create", *addresses[:3], "--cluster-yes")
+        manage = [redis_tool("redis-cli"), "--cluster"]
+        output_of(*manage, "create", *addresses[:3], "--cluster-yes")
         first = cls.servers[0].client(decode_responses=True).execute_command("CLUSTER MYID")
         as_replica = ["--cluster-slave", "--cluster-master-id", first]
-        run(*manage, "add-node", addresses[3], addresses[0], *as_replica)
+        output_of(*manage, "add-node", addresses[3], addresses[0], *as_replica)
         for client in [server.client() for server in cls.servers]:
             wait_until("it is up", lambda it=client: it.cluster("info")["cluster_state"] == "ok")
 
@@ -144,21 +137,3 @@ class Cores(Clients, unittest.TestCase):
         base = cls.enterClassContext(reserved_ports(4))
         flags = ["--cluster-enabled", "cores", "--cluster-core-port-base", base]
         cls.servers = [cls.enterClassContext(running(*flags))]
-
-
-@contextlib.contextmanager
-def reserved_ports(count: int):
-    """The first of so many ports in a row."""
-    while True:
-        with contextlib.ExitStack() as held:
-            first = held.enter_context(reserved_port())
-            try:
-                for port in range(first + 1, first + count):
-                    # One that is merely reserved could be reserved again, but not bound plainly.
-                    with socket.socket() as probe:
-                        probe.bind((HOST, port))
-                    held.enter_context(reserved_port(port))
-            except (OSError, OverflowError):
-                continue
-            yield first
-            return

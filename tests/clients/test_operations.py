@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import subprocess
 import tempfile
 import threading
 import unittest
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import redis
 from manual import examples
-from server import HOST, PATIENCE_SECONDS, running, wait_until
+from server import HOST, output_of, running, wait_until
 
 STEPS = examples("operations.md", "sh")
 FLAGS = ["--enable-debug-command", "yes", "--repl-diskless-sync-delay", 0]
@@ -21,16 +20,8 @@ LIBRARY = "#!lua name=kept\nredis.register_function('answer', function() return 
 def run(step, **variables):
     programs = [Path(os.environ[name]).parent for name in ("SLOTWISE", "REDIS_SERVER")]
     variables["PATH"] = os.pathsep.join(map(str, [*programs, os.environ["PATH"]]))
-    done = subprocess.run(
-        ["sh", "-euc", STEPS["Helpers"] + STEPS[step]],
-        env={name: str(value) for name, value in variables.items()},
-        check=False,
-        capture_output=True,
-        text=True,
-        timeout=PATIENCE_SECONDS,
-    )
-    if done.returncode:
-        raise ChildProcessError(f"{step}: {done.stdout}{done.stderr}")
+    environment = {name: str(value) for name, value in variables.items()}
+    output_of("sh", "-euc", STEPS["Helpers"] + STEPS[step], env=environment)
 
 
 def digest(server):

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import re
-import subprocess
 import tempfile
 import textwrap
 import unittest
@@ -19,6 +18,7 @@ from server import (
     HOST,
     ROOT,
     background,
+    output_of,
     reserved_port,
     running,
     wait_for_port,
@@ -92,12 +92,6 @@ class Monitoring(unittest.TestCase):
         work(client)
         assert client.wait(1, 30_000) == 1
 
-    def promtool(self, *words, **options):
-        done = subprocess.run(
-            [PROMTOOL, *words], check=False, capture_output=True, text=True, **options
-        )
-        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
-
     def page(self, port):
         return wait_until(
             "it is read", lambda: "\nredis_up 1" in (it := fetch(port, "/metrics")) and it
@@ -105,9 +99,9 @@ class Monitoring(unittest.TestCase):
 
     def test_promtool_passes_the_pages_and_the_rules(self):
         for port in self.pages.values():
-            self.promtool("check", "metrics", input=self.page(port))
-        self.promtool("check", "config", MONITORING / "prometheus.yml")
-        self.promtool("test", "rules", MONITORING / "alerts.test.yml")
+            output_of(PROMTOOL, "check", "metrics", input=self.page(port))
+        output_of(PROMTOOL, "check", "config", MONITORING / "prometheus.yml")
+        output_of(PROMTOOL, "test", "rules", MONITORING / "alerts.test.yml")
 
     def test_the_page_has_all_that_the_real_exporter_makes_of_the_server(self):
         port = self.enterContext(reserved_port())

@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 import sys
 import time
 import types
@@ -14,7 +13,7 @@ from pathlib import Path
 from unittest import mock
 
 from manual import examples
-from server import running, wait_until
+from server import output_of, running, wait_until
 
 CODE = "\n\n".join(examples("recipes.md", "python").values())
 HOUR_MS = 3_600_000
@@ -44,9 +43,7 @@ class Recipes(unittest.TestCase):
         self.load = mock.Mock(side_effect=self.rows.get)
 
     def test_the_page_is_tidy_and_all_of_it_is_tested(self):
-        subprocess.run(
-            [sys.executable, "-m", "ruff", "check", "-nq", "-"], input=CODE.encode(), check=True
-        )
+        output_of(sys.executable, "-m", "ruff", "check", "-nq", "-", input=CODE)
         tests = Path(__file__).read_text()
         for name in re.findall(r"^def (\w+)", CODE, re.MULTILINE):
             self.assertTrue(f"page.{name}" in tests or CODE.count(f"{name}(") > 1, name)

@@ -16,6 +16,7 @@ from server import (
     PATIENCE_SECONDS,
     ROOT,
     background,
+    redis_tool,
     reserved_port,
     wait_for_port,
     wait_until,
@@ -92,7 +93,7 @@ class Failover(unittest.TestCase):
         replicas = [Member(stack, it, "replica.conf", primary.port) for it in commands[1:]]
         replicas[1].client.config_set("replica-priority", 0)
         wait_until("they follow", lambda: all(replica.follows(primary) for replica in replicas))
-        command = [Path(os.environ[THEIRS]).with_name("redis-sentinel")]
+        command = [redis_tool("redis-sentinel")]
         self.sentinels = [Member(stack, command, "sentinel.conf", primary.port) for _ in range(3)]
         self.tell_sentinels("DEBUG", "INFO-PERIOD", 500, "PUBLISH-PERIOD", 250)
         # On a busy machine a Sentinel may distrust its clock, or a vote be split.

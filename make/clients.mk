@@ -1,19 +1,33 @@
-# Real client libraries and applications in JavaScript, Ruby and Go, each with its own test runner
-# and linter. Python's are run by `make clients`.
+# Real client libraries and applications in Python, JavaScript, Ruby and Go, each with its own test
+# runner and linter.
 
 CLIENTS := tests/clients
-# Runs the rest of the line with REDIS_URL naming a fresh slotwise.
-SERVED := SLOTWISE=$(CURDIR)/target/debug/slotwise $(CURDIR)/$(VENV)/bin/python -B \
-	$(CURDIR)/$(CLIENTS)/server.py
-
-.PHONY: clients-node clients-ruby clients-go lint-clients
-compat: clients-node clients-ruby clients-go lint-clients
-
-clients-node clients-ruby clients-go: $(VENV)/installed
-
+VENV := $(CURDIR)/target/venv
 NODE_MODULES := $(CLIENTS)/node_modules/.package-lock.json
+PYTHON := SLOTWISE=$(CURDIR)/target/debug/slotwise $(VENV)/bin/python -B
+# Runs the rest of the line with REDIS_URL naming a fresh slotwise.
+SERVED := $(PYTHON) $(CURDIR)/$(CLIENTS)/server.py
+
+.PHONY: debug-server clients clients-node clients-ruby clients-go lint-python lint-clients
+compat: clients clients-node clients-ruby clients-go lint-clients
+
+clients clients-node clients-ruby clients-go: debug-server $(VENV)/installed
+
+# Built as the tests build it, since other flags would build the dependencies again.
+debug-server:
+	cargo test --workspace --locked --test compat --no-run
+
+$(VENV)/installed: $(CLIENTS)/requirements.txt
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install -q -r $<
+	touch $@
+
 $(NODE_MODULES): $(CLIENTS)/package-lock.json
 	cd $(CLIENTS) && npm ci --silent --ignore-scripts --no-audit --no-fund
+
+clients: $(MISSING_PEERS) $(NODE_MODULES) \
+		$(patsubst %,$(DEBIAN)/%/unpacked,nutcracker prometheus prometheus-redis-exporter)
+	$(PYTHON) -m unittest discover $(CLIENTS)
 
 clients-node: $(NODE_MODULES)
 	cd $(CLIENTS) && $(SERVED) node --test --test-timeout=120000 node/*.test.js
@@ -38,8 +52,12 @@ WITH_GO := env PATH="$(DEBIAN)/go/usr/bin:$$PATH" GOPATH=$(DEBIAN)/go/usr/share/
 	GOCACHE=$(DEBIAN)/go/cache GO111MODULE=off
 $(DEBIAN)/go/unpacked: PACKAGES = golang-go golang-github-gomodule-redigo-dev
 
-clients-go: debug-server $(DEBIAN)/go/unpacked
+clients-go: $(DEBIAN)/go/unpacked
 	cd $(CLIENTS)/redigo && $(SERVED) $(WITH_GO) go test -count=1 -timeout=120s
+
+lint-python: $(VENV)/installed
+	$(VENV)/bin/ruff check --no-cache tests
+	$(VENV)/bin/ruff format --no-cache --check tests
 
 lint-clients: $(NODE_MODULES) $(RUBY_ROOT)/lib/ruby/data $(DEBIAN)/go/unpacked
 	cd $(CLIENTS) && node_modules/.bin/eslint --max-warnings 0
