@@ -3,9 +3,10 @@
 use std::ffi::OsString;
 use std::io;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use slotwise_aof::{Commands, Damage, Manifest, Reader};
-use slotwise_config::{Files, Invocation, Settings};
+use slotwise_config::{Files, Invocation, Setting, Settings};
 use slotwise_resp::{Arguments, Argv, Limits, Parser, ProtocolError, glob, parse_f64};
 
 type Words = Vec<Vec<u8>>;
@@ -72,14 +73,18 @@ impl Files for OneFile<'_> {
 
 /// What a file sets is written so that it reads back the same, and an error is one line.
 pub fn config(input: &[u8]) {
-    let invocation = Invocation::parse(["slotwise", "conf"]).expect("the flags are valid");
-    let load = |text: &[u8]| invocation.load(&OneFile(text)).map(|accepted| accepted.settings);
-    let values = |settings: &Settings| settings.get([&b"*"[..]]);
+    static INVOCATION: LazyLock<Invocation> =
+        LazyLock::new(|| Invocation::parse(["slotwise", "conf"]).expect("the flags are valid"));
+    let load = |text: &[u8]| INVOCATION.load(&OneFile(text)).map(|accepted| accepted.settings);
+    let values = |settings: &Settings| -> Vec<_> {
+        Setting::all().map(|it| (it.name, it.text(settings))).collect()
+    };
     match load(input) {
         Err(error) => assert!(!error.to_string().contains(['\r', '\n']), "{error:?}"),
         Ok(settings) => {
-            for old in [input, b""] {
-                let again = load(&settings.rewrite(old)).expect("a rewritten file loads");
+            let old = if input.len().is_multiple_of(2) { input } else { b"" };
+            let again = load(&settings.rewrite(old)).expect("a rewritten file loads");
+            if again != settings {
                 assert_eq!(values(&again), values(&settings));
             }
         }

@@ -2,9 +2,15 @@
 
 mod bus;
 mod formats;
+mod lua;
+mod mutator;
+mod replies;
 mod requests;
 mod seeds;
 mod server;
+mod values;
+
+pub use mutator::Mutator;
 
 pub struct Target {
     pub name: &'static str,
@@ -19,10 +25,10 @@ pub const TARGETS: &[Target] = &[
     Target { name: "bus", run: bus::run, seeds: bus::seeds },
     Target { name: "commands", run: requests::commands, seeds: seeds::commands },
     Target { name: "config", run: formats::config, seeds: seeds::config },
-    Target { name: "lua", run: requests::lua, seeds: seeds::lua },
-    Target { name: "rdb", run: requests::rdb, seeds: seeds::rdb },
+    Target { name: "lua", run: lua::run, seeds: seeds::lua },
+    Target { name: "rdb", run: values::rdb, seeds: seeds::rdb },
     Target { name: "resp", run: formats::resp, seeds: seeds::resp },
-    Target { name: "restore", run: requests::restore, seeds: seeds::restore },
+    Target { name: "restore", run: values::restore, seeds: seeds::restore },
 ];
 
 impl Target {

@@ -1,140 +1,68 @@
 //! Targets that go through the engine, as a client's requests do.
 
+use std::time::Duration;
+
 use slotwise_resp::split_args;
 
 use crate::lines;
+use crate::replies::bulks;
 use crate::server::Server;
-
-/// Reads and edits the key `k`, whatever its type.
-const WORKOUT: &str = "DEBUG DIGEST-VALUE k; COPY k copy; MEMORY USAGE k; SORT k ALPHA; \
-    PFCOUNT k; PFADD k a; PFMERGE k copy; APPEND k a; \
-    LRANGE k 0 -1; LINSERT k BEFORE a b; LSET k -1 a; LREM k -1 a; RPUSH k a; LPOP k 3; \
-    LTRIM k 1 -2; SMEMBERS k; SRANDMEMBER k -3; SADD k 1 a; SPOP k 2; SINTER k copy; \
-    HGETALL k; HRANDFIELD k -3; HTTL k FIELDS 1 a; HSET k a 1; HEXPIRE k 9 FIELDS 1 a; HDEL k a b; \
-    ZRANGE k 0 -1 WITHSCORES; ZRANGE k + - BYLEX REV; ZADD k 1 a; ZRANK k a; ZPOPMIN k 2; \
-    GEOSEARCH k FROMLONLAT 0 0 BYRADIUS 20000 km; XINFO STREAM k FULL; XINFO GROUPS k; \
-    XREVRANGE k + -; XREADGROUP GROUP g c STREAMS k >; XREADGROUP GROUP g c STREAMS k 0; \
-    XAUTOCLAIM k g d 0 0; XPENDING k g; XADD k * a 1; XDEL k 1-1; XTRIM k MAXLEN 1; \
-    BF.ADD k a; BF.INFO k; BF.CARD k; CMS.INCRBY k a 1; CMS.QUERY k b; CMS.MERGE k 1 copy";
-
-/// A value that was let in can be used, and what comes of that can be dumped and restored.
-fn work_on_key(server: &mut Server) {
-    WORKOUT.split(';').for_each(|line| drop(server.call_line(line)));
-    if let Some(payload) = bulk(&server.call_line("DUMP k")) {
-        let digest = server.call_line("DEBUG DIGEST-VALUE k");
-        server.call_line("PERSIST k");
-        let had_deadline = digest != server.call_line("DEBUG DIGEST-VALUE k");
-        let reply = server.call(&[&b"RESTORE"[..], b"k", b"0", payload, b"REPLACE"]);
-        assert_eq!(reply.escape_ascii().to_string(), "+OK\\r\\n");
-        assert!(had_deadline || digest == server.call_line("DEBUG DIGEST-VALUE k"));
-    }
-}
-
-pub fn bulk(reply: &[u8]) -> Option<&[u8]> {
-    let header = lines(reply.strip_prefix(b"$")?).next()?;
-    reply.get(header.len() + 2..)?.strip_suffix(b"\r\n")
-}
-
-/// The input is a payload without its checksum, for which zero may stand.
-pub fn restore(input: &[u8]) {
-    let mut server = Server::new(b"");
-    if server.call(&[&b"RESTORE"[..], b"k", b"0", &[input, &[0; 8]].concat()]) == b"+OK\r\n" {
-        work_on_key(&mut server);
-    }
-    server.finish();
-}
-
-pub fn rdb(input: &[u8]) {
-    let mut server = Server::new(input);
-    server.call_line("DEBUG RELOAD NOSAVE");
-    server.call_line("DEBUG DIGEST");
-    if let Some(key) = bulk(&server.call_line("RANDOMKEY")) {
-        server.call(&[b"RENAME", key, b"k"]);
-        work_on_key(&mut server);
-    }
-    server.finish();
-}
+use crate::values::check_dump;
 
 /// These may rightly take for ever, or need more of a process than there is here.
-const LEFT_OUT: [&str; 18] = [
-    "bgrewriteaof",
-    "bgsave",
-    "client",
-    "config",
-    "debug",
-    "eval",
-    "eval_ro",
-    "failover",
-    "function",
-    "migrate",
-    "psync",
-    "replconf",
-    "replicaof",
-    "save",
-    "slaveof",
-    "script",
-    "shutdown",
-    "sync",
-];
+const LEFT_OUT: &str = "bgrewriteaof bgsave config debug failover function migrate psync \
+    replconf replicaof save slaveof script shutdown sync";
+/// A script with none of these comes to an end.
+const LOOPS: [&str; 5] = ["for", "function", "loadstring", "repeat", "while"];
+/// The time between two commands, so that keys expire and entries grow idle.
+const PAUSE: Duration = Duration::from_millis(300);
 
 pub fn is_left_out(words: &[Vec<u8>]) -> bool {
-    let is_listed =
-        |name: &Vec<u8>| LEFT_OUT.iter().any(|it| name.eq_ignore_ascii_case(it.as_bytes()));
-    words.first().is_none_or(is_listed)
+    let Some(name) = words.first() else { return true };
+    let is_any = |names: &str| names.split(' ').any(|it| name.eq_ignore_ascii_case(it.as_bytes()));
+    let may_loop = |script: &Vec<u8>| {
+        let script = String::from_utf8_lossy(script);
+        LOOPS.iter().any(|word| script.contains(word))
+    };
+    is_any(LEFT_OUT)
+        || is_any("client") && words.get(1).is_some_and(|it| it.eq_ignore_ascii_case(b"pause"))
+        || is_any("eval eval_ro") && words.get(1).is_some_and(may_loop)
 }
 
-/// The input is commands, a line each.
+/// The input is commands, a line each. Whatever they store can be dumped and restored.
 pub fn commands(input: &[u8]) {
     let mut server = Server::new(b"");
     for words in lines(input).filter_map(split_args).filter(|words| !is_left_out(words)) {
         server.call(&words);
+        server.wait(PAUSE);
+    }
+    server.call_line("RESET");
+    for key in bulks(&server.call_line("KEYS *")) {
+        check_dump(&mut server, key);
     }
     server.finish();
 }
 
-/// The input is rules, a line each. A user's description gives a user with that description.
+/// The input is an ACL file, or else rules for the user `a`, a line each. Users that are saved and
+/// loaded again have the same description and the same rights.
 pub fn acl(input: &[u8]) {
-    let mut server = Server::new(b"");
+    const OK: &[u8] = b"+OK\r\n";
+    const REQUESTS: [&str; 5] = ["GET k", "MSET a 1 b 2", "PUBLISH c m", "SELECT 1", "ACL LIST"];
+    let observe = |server: &mut Server| {
+        let verdicts = REQUESTS.map(|it| server.call_line(&format!("ACL DRYRUN a {it}")));
+        let users = server.call_line("ACL LIST").escape_ascii().to_string();
+        // Once it is loaded, `~*` takes the place of the patterns before it.
+        (verdicts, Some(users).filter(|_| !input.contains(&b'%') || !input.contains(&b'*')))
+    };
+    let mut server = Server::new(input);
     let rules: Vec<&[u8]> =
         [&b"ACL"[..], b"SETUSER", b"a"].into_iter().chain(lines(input)).collect();
-    if server.call(&rules) == b"+OK\r\n" {
-        for command in ["GET k", "MSET a 1 b 2", "PUBLISH c m", "SELECT 1", "SORT k BY w* GET #"] {
-            server.call_line(&format!("ACL DRYRUN a {command}"));
-        }
-        let users = server.call_line("ACL LIST");
-        let description = lines(&users).find_map(|line| line.strip_prefix(b"user a "));
-        let description = description.expect("the user is listed").strip_suffix(b"\r");
-        let words = description.expect("it is one line").split(|byte| *byte == b' ');
-        server.call_line("ACL DELUSER a");
-        server.call(&rules[..3].iter().copied().chain(words).collect::<Vec<_>>());
-        let again = server.call_line("ACL LIST");
-        assert_eq!(again.escape_ascii().to_string(), users.escape_ascii().to_string());
+    let is_defined = server.call(&rules) == OK || server.call_line("ACL LOAD") == OK;
+    if is_defined && server.call_line("ACL SAVE") == OK {
+        let before = observe(&mut server);
+        let reply = server.call_line("ACL LOAD");
+        assert!(!reply.starts_with(b"-ERR"), "{}", reply.escape_ascii());
+        assert_eq!(observe(&mut server), before);
     }
-    server.finish();
-}
-
-/// Each gives the arguments to a library that is written here.
-pub const LIBRARY_CALLS: [&str; 7] = [
-    "local v = cjson.decode(ARGV[1]) return {cjson.encode(v), cmsgpack.pack(v)}",
-    "local v = {cmsgpack.unpack(ARGV[1])} return {cmsgpack.pack(unpack(v)), cjson.encode(v), v}",
-    "return {cmsgpack.unpack_limit(ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]))}",
-    "return {struct.size(ARGV[1]), struct.pack(unpack(ARGV))}",
-    "return {struct.unpack(ARGV[1], ARGV[2], tonumber(ARGV[3]))}",
-    "return {bit.tohex(ARGV[1], ARGV[2]), bit.rol(ARGV[1], ARGV[2]), bit.arshift(ARGV[1], ARGV[2])}",
-    "return cjson.encode(ARGV)",
-];
-
-/// The first byte chooses a call, and the lines after it are the arguments. A byte that chooses
-/// none has the rest compiled and analysed as a script, but not run.
-pub fn lua(input: &[u8]) {
-    let Some((&choice, rest)) = input.split_first() else { return };
-    let mut server = Server::new(b"");
-    match LIBRARY_CALLS.get(usize::from(choice) % (LIBRARY_CALLS.len() + 1)) {
-        Some(call) => {
-            let words = [&b"EVAL"[..], call.as_bytes(), b"0"].into_iter().chain(lines(rest));
-            server.call(&words.collect::<Vec<_>>())
-        }
-        None => server.call(&[b"SCRIPT", b"LOAD".as_slice(), rest]),
-    };
     server.finish();
 }

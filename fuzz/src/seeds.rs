@@ -3,11 +3,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use slotwise_config::Setting;
 use slotwise_resp::{Reply, split_args};
 
 use crate::lines;
-use crate::requests::{LIBRARY_CALLS, bulk};
+use crate::lua::LIBRARY_CALLS;
+use crate::replies::bulks;
+use crate::requests::is_left_out;
 use crate::server::Server;
+use crate::values::is_small;
 
 type Seeds = Vec<Vec<u8>>;
 
@@ -66,22 +70,40 @@ pub fn aof() -> Seeds {
 }
 
 pub fn config() -> Seeds {
+    const DIRECTIVES: [&str; 6] = [
+        "user a on >secret ~k* &c +@read (+set ~a) -get",
+        "rename-command get \"g\\x00\"",
+        "include conf",
+        "include *.conf",
+        "replicaof 192.0.2.1 1",
+        "# comment\r\nsave 1 2\nsave 3 4\nserver-cpulist 0-7:2,9\nmaxmemory 50%",
+    ];
     let text = read_all(root().join("config/slotwise.conf")).concat();
-    lines(&text).map(|line| line.strip_prefix(b"# ").unwrap_or(line).to_vec()).collect()
+    let lines = lines(&text).map(|line| line.strip_prefix(b"# ").unwrap_or(line));
+    let is_setting =
+        |line: &&[u8]| line.split(|byte| *byte == b' ').next().and_then(Setting::find).is_some();
+    let changes = arguments_of(&["CONFIG", "SET"]).map(|words| words.join(&b' '));
+    let directives = DIRECTIVES.map(|line| line.as_bytes().to_vec());
+    lines.filter(is_setting).map(<[u8]>::to_vec).chain(changes).chain(directives).collect()
 }
 
 pub fn restore() -> Seeds {
-    let mut payloads = Vec::new();
-    for seed in commands() {
+    let mut payloads: Seeds =
+        arguments_of(&["RESTORE"]).filter_map(|words| words.into_iter().nth(2)).collect();
+    for transcript in transcripts() {
         let mut server = Server::new(b"");
-        let writes = lines(&seed).filter_map(split_args).filter(|words| words.len() > 2);
-        for words in writes.filter(|words| !crate::requests::is_left_out(words)) {
+        let writes =
+            transcript.iter().filter_map(|line| split_args(line)).filter(|words| words.len() > 2);
+        for words in writes.filter(|words| !is_left_out(words)) {
             server.call(&words);
-            let dump = server.call(&[b"DUMP", &words[1][..]]);
-            payloads.extend(bulk(&dump).map(|payload| payload[..payload.len() - 8].to_vec()));
+            if is_small(&mut server, &words[1]) {
+                let dump = server.call(&[b"DUMP", &words[1][..]]);
+                payloads.extend(bulks(&dump).into_iter().map(<[u8]>::to_vec));
+            }
         }
     }
-    payloads.retain(|payload| payload.len() < 1000);
+    payloads.retain(|payload| (11..1000).contains(&payload.len()));
+    payloads.iter_mut().for_each(|payload| payload.truncate(payload.len() - 8));
     payloads.sort();
     payloads.dedup();
     payloads
@@ -98,7 +120,11 @@ pub fn rdb() -> Seeds {
 
 pub fn acl() -> Seeds {
     let rules = arguments_of(&["ACL", "SETUSER"]).filter(|words| words.len() > 1);
-    rules.map(|words| words[1..].join(&b'\n')).collect()
+    let forms = |words: Seeds| {
+        let line = [b"# Users\nuser a ", &words[1..].join(&b' ')[..], b"\nuser b\n"].concat();
+        [words[1..].join(&b'\n'), line]
+    };
+    rules.flat_map(forms).collect()
 }
 
 pub fn lua() -> Seeds {
@@ -111,5 +137,7 @@ pub fn lua() -> Seeds {
     let choices = 0..LIBRARY_CALLS.len() as u8;
     let calls = choices.clone().flat_map(|choice| ARGUMENTS.map(|rest| [&[choice], rest].concat()));
     let scripts = arguments_of(&["EVAL"]).filter_map(|words| words.into_iter().next());
+    let libraries = arguments_of(&["FUNCTION", "LOAD"]).filter_map(|mut words| words.pop());
+    let scripts = scripts.chain(libraries);
     calls.chain(scripts.map(|script| [vec![choices.end], script].concat())).collect()
 }

@@ -2,71 +2,77 @@
 
 use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use slotwise_config::Settings;
 use slotwise_engine::{
-    Connection, Core, Identity, Io, Message, Peer, Shared, Snapshot, SocketId, System, Usage,
+    Connection, Core, Identity, Io, Message, Peer, Shared, Snapshot, SocketId, System,
 };
 use slotwise_resp::Reply;
-use slotwise_store::{Garbage, ShardId};
+use slotwise_store::ShardId;
+
+use crate::replies::count_frames;
 
 /// Small limits keep an input quick, and bring the large encodings within its reach.
-const SETTINGS: &str = "proto-max-bulk-len,1mb,client-output-buffer-limit,normal 1mb 0 0,\
+const LIMITS: &str = "proto-max-bulk-len,1mb,client-output-buffer-limit,normal 1mb 0 0,\
     hash-max-listpack-entries,8,set-max-listpack-entries,8,set-max-intset-entries,8,\
     zset-max-listpack-entries,8,list-max-listpack-size,4,list-compress-depth,1,\
     stream-node-max-entries,4,maxmemory,64mb,save,";
 
+pub static SETTINGS: LazyLock<Settings> = LazyLock::new(|| {
+    let settings = Settings::default().set(LIMITS.split(',').map(str::as_bytes));
+    Settings {
+        enable_debug_command: slotwise_config::Access::Yes,
+        rdbchecksum: false,
+        aclfile: Some("users".into()),
+        ..settings.expect("the settings are valid").settings
+    }
+});
+
 #[derive(Default)]
 struct Process {
+    micros_passed: AtomicU64,
+    nanos: AtomicU64,
     inbox: Mutex<Vec<Message>>,
-    snapshot: Vec<u8>,
+    /// What every path leads to.
+    file: Mutex<Vec<u8>>,
     identity: Identity,
 }
 
 impl System for Process {
     fn unix_micros(&self) -> i64 {
-        1_800_000_000_000_000
+        1_800_000_000_000_000 + self.micros_passed.load(Relaxed) as i64
     }
 
+    /// Each reading is a millisecond later, so that a library that loops is soon timed out.
     fn nanos(&self) -> u64 {
-        0
+        self.nanos.fetch_add(1_000_000, Relaxed)
     }
 
-    fn sleep(&self, _: Duration) {}
+    fn sleep(&self, duration: Duration) {
+        self.micros_passed.fetch_add(duration.as_micros() as u64, Relaxed);
+    }
 
     fn send(&self, _: ShardId, message: Message) {
         self.inbox.lock().unwrap().push(message);
     }
 
-    fn discard(&self, _: Garbage) {}
-
-    fn reconfigure(
-        &self,
-        _: &Settings,
-        _: &Settings,
-        _: &[&'static str],
-    ) -> Result<(), (&'static str, String)> {
-        Ok(())
-    }
-
-    fn rewrite_settings(&self, _: &Settings) -> Option<io::Result<()>> {
-        None
-    }
-
     fn write_snapshot(&self, _: Snapshot, _: PathBuf, _: &Settings) {}
 
     fn open(&self, _: &Path) -> io::Result<Box<dyn Read>> {
-        Ok(Box::new(Cursor::new(self.snapshot.clone())))
+        Ok(Box::new(Cursor::new(self.file.lock().unwrap().clone())))
+    }
+
+    fn replace_file(&self, _: &Path, text: &[u8]) -> io::Result<()> {
+        text.clone_into(&mut self.file.lock().unwrap());
+        Ok(())
     }
 
     fn identity(&self) -> &Identity {
         &self.identity
-    }
-
-    fn usage(&self) -> Usage {
-        Usage::default()
     }
 
     fn shut_down(&self) {}
@@ -100,15 +106,10 @@ pub struct Server {
 }
 
 impl Server {
-    /// DEBUG RELOAD NOSAVE would load `snapshot`.
-    pub fn new(snapshot: &[u8]) -> Self {
-        let settings = Settings::default().set(SETTINGS.split(',').map(str::as_bytes));
-        let settings = Settings {
-            enable_debug_command: slotwise_config::Access::Yes,
-            rdbchecksum: false,
-            ..settings.expect("the settings are valid").settings
-        };
-        let process = Arc::new(Process { snapshot: snapshot.to_vec(), ..Process::default() });
+    /// DEBUG RELOAD NOSAVE and ACL LOAD would read `file`.
+    pub fn new(file: &[u8]) -> Self {
+        let settings = SETTINGS.clone();
+        let process = Arc::new(Process { file: file.to_vec().into(), ..Process::default() });
         let mut core = Core::new(Shared::new(settings, 1, process.clone()), ShardId::default(), 0);
         let connection = core.connect(SocketId(0), Peer { is_local: true, ..Peer::default() });
         Self { process, core, connection, socket: Socket::default() }
@@ -126,7 +127,13 @@ impl Server {
             self.core.time_out(self.connection);
             self.settle(&mut reply);
         }
+        count_frames(&reply);
         reply
+    }
+
+    /// Moves the wall clock, which otherwise stands still.
+    pub fn wait(&mut self, duration: Duration) {
+        self.process.sleep(duration);
     }
 
     pub fn call_line(&mut self, line: &str) -> Vec<u8> {

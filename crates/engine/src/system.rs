@@ -51,23 +51,27 @@ pub trait System: Send + Sync {
     fn wake_keeper(&self) {}
 
     /// Drops something large away from the serving cores.
-    fn discard(&self, garbage: Garbage);
+    fn discard(&self, _garbage: Garbage) {}
 
     /// Carries out the part of a CONFIG SET that concerns the process. An error gives the name of
     /// the setting at fault and the reason, and means that nothing changed. `named` has the
     /// settings that were given, whether or not their values are new.
     fn reconfigure(
         &self,
-        old: &Settings,
-        new: &Settings,
-        named: &[&'static str],
-    ) -> Result<(), (&'static str, String)>;
+        _old: &Settings,
+        _new: &Settings,
+        _named: &[&'static str],
+    ) -> Result<(), (&'static str, String)> {
+        Ok(())
+    }
 
     /// Hears that the settings have changed, by CONFIG SET or with the server's role.
     fn adopt_settings(&self, _settings: &Settings) {}
 
     /// Writes the settings into the file that they came from, or gives `None` if there is none.
-    fn rewrite_settings(&self, settings: &Settings) -> Option<io::Result<()>>;
+    fn rewrite_settings(&self, _settings: &Settings) -> Option<io::Result<()>> {
+        None
+    }
 
     /// Has the snapshot written in the background, to replace the file at `path` in one step, and
     /// then ends it.
@@ -103,7 +107,9 @@ pub trait System: Send + Sync {
 
     fn identity(&self) -> &Identity;
 
-    fn usage(&self) -> Usage;
+    fn usage(&self) -> Usage {
+        Usage::default()
+    }
 
     /// The allocator's own statistics, as text.
     fn allocator_report(&self) -> Vec<u8> {

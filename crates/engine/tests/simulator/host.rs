@@ -11,8 +11,8 @@ use std::sync::{self, Arc, OnceLock};
 
 use parking_lot::Mutex;
 use slotwise_config::Settings;
-use slotwise_engine::{Core, Identity, Message, Peer, Shared, Snapshot, SocketId, System, Usage};
-use slotwise_store::{Garbage, ShardId, UnixMillis};
+use slotwise_engine::{Core, Identity, Message, Peer, Shared, Snapshot, SocketId, System};
+use slotwise_store::{ShardId, UnixMillis};
 
 use crate::files::Files;
 use crate::world::World;
@@ -120,21 +120,6 @@ impl System for Host {
         self.is_keeper_woken.store(true, Relaxed);
     }
 
-    fn discard(&self, _: Garbage) {}
-
-    fn reconfigure(
-        &self,
-        _: &Settings,
-        _: &Settings,
-        _: &[&'static str],
-    ) -> Result<(), (&'static str, String)> {
-        Ok(())
-    }
-
-    fn rewrite_settings(&self, _: &Settings) -> Option<io::Result<()>> {
-        None
-    }
-
     fn write_snapshot(&self, snapshot: Snapshot, path: PathBuf, _: &Settings) {
         self.files.begin(snapshot, path, self.now());
     }
@@ -145,10 +130,6 @@ impl System for Host {
 
     fn identity(&self) -> &Identity {
         &self.identity
-    }
-
-    fn usage(&self) -> Usage {
-        Usage::default()
     }
 
     fn database_ceiling(&self) -> usize {
