@@ -36,6 +36,11 @@ impl Placement {
         Ok(Self { server_cpus: cpus.clone(), load_cpus: cpus, load_threads, load_spins: false })
     }
 
+    /// A load's connections are for each two CPUs, so that a larger host is as busy. One stays one.
+    pub fn connections(&self, usual: usize) -> usize {
+        if usual == 1 { 1 } else { usual * self.load_cpus.len().max(2) / 2 }
+    }
+
     /// The word that names this placement in a row's name.
     pub fn label(&self) -> String {
         format!("{}-shard", self.server_cpus.len())
@@ -95,6 +100,13 @@ pub fn proportional_bytes(pid: u32) -> Result<f64> {
 /// The most that has been resident.
 pub fn peak_bytes(pid: u32) -> Result<f64> {
     Ok(proc_field(pid, "status", "VmHWM:")? * 1024.0)
+}
+
+/// How often the threads of a process have gone to sleep: their voluntary context switches.
+pub fn sleeps(pid: u32) -> Result<f64> {
+    let threads = std::fs::read_dir(format!("/proc/{pid}/task"))?.flatten();
+    let files = threads.map(|thread| format!("task/{}/status", thread.file_name().display()));
+    files.map(|file| proc_field(pid, &file, "voluntary_ctxt_switches:")).sum()
 }
 
 fn rollup_bytes(pid: u32, field: &str) -> Result<f64> {

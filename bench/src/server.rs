@@ -180,7 +180,11 @@ impl Server {
     }
 
     pub fn run(&self, load: &Load, duration: Duration) -> Result<Outcome> {
-        let load = Load { greeting: self.greeting.unwrap_or(load.greeting), ..load.clone() };
+        let load = Load {
+            greeting: self.greeting.unwrap_or(load.greeting),
+            connections: self.placement.connections(load.connections),
+            ..load.clone()
+        };
         match self.stops.is_empty() {
             true => load.run(self.address, &self.placement, duration),
             false => load.run_at(&self.stops, &self.placement, duration),
@@ -205,6 +209,10 @@ impl Server {
     pub fn cpu_time(&self) -> Result<Duration> {
         let others = self.others.iter().map(Self::cpu_time);
         others.chain([host::process_cpu_time(self.child.id())]).sum()
+    }
+
+    pub fn sleeps(&self) -> Result<f64> {
+        host::sleeps(self.child.id())
     }
 
     pub fn directory(&self) -> &Path {

@@ -10,6 +10,7 @@ mod freeing;
 mod latency;
 mod persist;
 mod replicate;
+mod shards;
 mod sizes;
 mod strings;
 mod tls;
@@ -64,6 +65,8 @@ pub enum Suite {
     Cluster,
     /// Time and memory at ten times the usual sizes
     Sizes,
+    /// Idle memory and wake-ups, GET's rate and sleeping threads, at 1 to 64 shards
+    Shards,
 }
 
 impl Suite {
@@ -73,6 +76,7 @@ impl Suite {
             Self::Latency => latency::run(bench),
             Self::Cluster => cluster::run(bench),
             Self::Sizes => sizes::run(bench),
+            Self::Shards => shards::run(bench),
             Self::Types => types::run(bench),
             Self::Atomic => atomic::run(bench),
             Self::Density => density::run(bench),

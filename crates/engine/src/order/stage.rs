@@ -46,6 +46,8 @@ impl Stage {
     }
 
     /// Passes a finished round on to the journal, as soon as all earlier ones have been.
+    /// `make scaling` finds it by its name.
+    #[inline(never)]
     pub fn submit(&mut self, shared: &Shared, number: RoundNumber, round: (Chapter, Letters)) {
         if number != self.next {
             self.early.insert(number, round);

@@ -45,6 +45,13 @@ impl Core {
             || is_relayed
             || !settings.notify_keyspace_events.is_empty();
         round.batch.may_evict = self.may_evict_in(round);
+        self.sequence(round, readers, pushes);
+    }
+
+    /// All that is done under the sequencer's mutex. `make scaling` finds it by its name.
+    #[inline(never)]
+    fn sequence(&mut self, round: &mut Round, mut readers: Propagation, pushes: bool) {
+        let is_replay = round.batch.is_replay;
         let mut sequencer = self.shared.sequencer.lock();
         for connection in round.runs.iter().filter_map(|run| run.client) {
             self[connection].claim.iter().for_each(|claim| sequencer.claim(claim));
