@@ -1,3 +1,5 @@
+//! INFO's sections and fields, beside those of Redis.
+
 use std::collections::BTreeSet;
 
 use slotwise_testkit::generator::Templates;

@@ -1,3 +1,5 @@
+//! The lines of MONITOR, beside those of Redis.
+
 use slotwise_testkit::Server;
 
 use crate::{start_peer, start_slotwise};

@@ -1,3 +1,5 @@
+//! The modes of redis-cli that load and inspect a server.
+
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Stdio};
 

@@ -1,3 +1,5 @@
+//! What the log says of a panic or a fatal signal.
+
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
 

@@ -1,3 +1,5 @@
+//! The fields of INFO that show where the work goes.
+
 use slotwise_testkit::{Client, wait_until};
 
 use super::{figure, start_with_debug};

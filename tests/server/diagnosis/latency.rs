@@ -1,3 +1,5 @@
+//! LATENCY's histograms and events.
+
 use slotwise_testkit::{Client, Value, wait_until};
 
 use super::{figure, start_with_debug};

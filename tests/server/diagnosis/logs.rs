@@ -1,3 +1,5 @@
+//! The log's levels and destinations, and what it hides.
+
 use std::fs;
 use std::os::unix::net::UnixDatagram;
 

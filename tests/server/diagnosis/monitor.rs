@@ -1,3 +1,5 @@
+//! MONITOR: the order of its lines, and the life of its connection.
+
 use std::collections::BTreeMap;
 
 use slotwise_testkit::{Client, Server, Value, wait_until};

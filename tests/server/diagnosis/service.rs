@@ -1,3 +1,5 @@
+//! Running as a service: readiness, daemons, the OOM score and the process title.
+
 use std::fs;
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixDatagram};
