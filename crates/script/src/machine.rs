@@ -21,6 +21,8 @@ use crate::{Catalog, Failure, Host, Sha, libs};
 const COLLECT_AFTER_BYTES: usize = 8 << 20;
 /// Freeing takes time for each library that stays, so it waits for one change to so many of them.
 const LIBRARIES_PER_CHANGE: usize = 16;
+/// It does not wait once retired libraries could be holding one part in so many of the limit.
+const LIMIT_PARTS: usize = 16;
 
 /// One call of a script or a function.
 pub struct Invocation<'a> {
@@ -47,6 +49,8 @@ pub(crate) struct Machine {
     sweep_at: usize,
     /// How often libraries may have been retired since their memory was last freed.
     retirements: usize,
+    /// Whether a program was released since then.
+    has_released: bool,
 }
 
 impl Machine {
@@ -79,6 +83,7 @@ impl Machine {
             free_slots: Vec::new(),
             sweep_at: 0,
             retirements: 0,
+            has_released: false,
         }
     }
 
@@ -94,7 +99,7 @@ impl Machine {
 
     /// How much the state can grow before it holds `limit` bytes in all.
     pub fn headroom(&mut self, limit: usize) -> usize {
-        if self.retirements > 0 && self.state.used() > limit / 2 {
+        if self.retirements > 0 && self.state.used() > limit / LIMIT_PARTS {
             self.free_retired();
         }
         limit.saturating_sub(self.state.used())
@@ -132,12 +137,10 @@ impl Machine {
         result
     }
 
-    /// Returns whether there were any.
-    fn release_retired(&mut self) -> bool {
+    fn release_retired(&mut self) {
         let retired: Vec<_> =
             self.compiled.extract_if(|_, (program, _)| program.is_retired()).collect();
         retired.iter().for_each(|(_, (_, slot))| self.release(*slot));
-        !retired.is_empty()
     }
 
     /// Follows a change of the libraries, which may have retired some.
@@ -151,7 +154,8 @@ impl Machine {
     /// Frees at once all that retired programs have kept.
     fn free_retired(&mut self) {
         self.retirements = 0;
-        if self.release_retired() {
+        self.release_retired();
+        if std::mem::take(&mut self.has_released) {
             self.state.enter(None, usize::MAX, |lua| {
                 lua.push_boolean(false);
                 lua.set_slot(Lua::REGISTRY, slot::CALLBACKS);
@@ -188,6 +192,7 @@ impl Machine {
             lua.set_slot(Lua::REGISTRY, slot);
         });
         self.free_slots.push(slot);
+        self.has_released = true;
     }
 
     /// Compiles a script. If that works, `publish` gives the catalog's copy of it.

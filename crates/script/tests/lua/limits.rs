@@ -91,22 +91,23 @@ fn a_library_cannot_grow_call_by_call() {
 }
 
 #[test]
-fn one_deleted_library_of_many_gives_its_room_back() {
-    let mut core = Core::new();
-    core.vm.memory_limit = 1 << 20;
-    let keeping = |name: &str, count: usize| {
-        format!(
-            "local t = {{}} redis.register_function('{name}', function() for i = 1, {count} do t[i] = {{}} end end)"
-        )
+fn one_retired_library_of_many_gives_its_room_back() {
+    let fill = |core: &mut Core, name: &str, count: usize| {
+        let body = format!("for i = 1, {count} do t[i] = {{}} end");
+        let code =
+            format!("local t = {{}} redis.register_function('{name}', function() {body} end)");
+        core.load_as(name, &code);
+        assert_eq!(core.fcall(name), "$-1", "{name} with {count}");
     };
-    for name in (0..40).map(|number| format!("small{number}")) {
-        core.load_as(&name, &keeping(&name, 1));
-        assert_eq!(core.fcall(&name), "$-1");
-    }
-    for name in ["first", "second"] {
-        core.load_as(name, &keeping(name, 8000));
-        assert_eq!(core.fcall(name), "$-1");
-        assert!(core.catalog.delete_library(name.as_bytes()));
+    let mut core = Core::new();
+    core.vm.memory_limit = 4 << 20;
+    (0..200).for_each(|number| fill(&mut core, &format!("small{number}"), 1));
+    // Every so many changes free the room anyway, so one turn could pass by luck.
+    for _ in 0..3 {
+        fill(&mut core, "third", 16_000);
+        assert!(core.catalog.delete_library(b"third"));
+        (0..2).for_each(|_| fill(&mut core, "most", 36_000));
+        assert!(core.catalog.delete_library(b"most"));
     }
 }
 
