@@ -1,24 +1,28 @@
 //! Stock Lua 5.1 refuses `[[` inside `[[ … ]]`, which Redis takes as text. Brackets with `=` signs
 //! may hold it, so such a source is given those.
 
+use memchr::memmem;
+
 /// How Lua's refusal ends.
 pub(super) const REFUSAL: &[u8] = b"nesting of [[...]] is deprecated near '['";
 
-/// The same program, on the same lines, with `=` signs in the brackets of all its long strings and
-/// comments. It is at most three times as long.
+/// The same program, on the same lines, with `=` signs in the brackets of those long strings and
+/// comments that need them. It is at most three times as long.
 pub(super) fn with_levels(mut source: &[u8]) -> Vec<u8> {
     let mut result = Vec::with_capacity(source.len());
     while !source.is_empty() {
         let len = match (long_string(source), source) {
-            (Some((b"", text)), _) => {
+            (Some((b"", text, len)), _) if memmem::find(text, b"[[").is_some() => {
                 let level = b"=".repeat(1 + text.iter().filter(|&&byte| byte == b'=').count());
-                result.extend([b"[", &level[..], b"[", text, b"]", &level, b"]"].concat());
-                source = &source[text.len() + 4..];
+                result.extend([b"[", &level[..], b"[", text].concat());
+                // One that is left open stays so, for Lua to report.
+                if len > text.len() + 2 {
+                    result.extend([b"]", &level[..], b"]"].concat());
+                }
+                source = &source[len..];
                 continue;
             }
-            (Some((level, text)), _) => text.len() + 2 * level.len() + 4,
-            // Lua reports what is left open.
-            _ if level(source).is_some() => source.len(),
+            (Some((_, _, len)), _) => len,
             (_, [b'-', b'-', rest @ ..]) if level(rest).is_some() => 2,
             (_, [b'-', b'-', ..]) => source.iter().take_while(|it| !b"\r\n".contains(it)).count(),
             (_, [b'"' | b'\'', ..]) => quoted_len(source),
@@ -37,12 +41,14 @@ fn level(source: &[u8]) -> Option<&[u8]> {
     rest.starts_with(b"[").then_some(signs)
 }
 
-/// The level and the text of the long string that `source` starts with.
-fn long_string(source: &[u8]) -> Option<(&[u8], &[u8])> {
+/// The level, the text and the whole length of the long string that `source` starts with.
+fn long_string(source: &[u8]) -> Option<(&[u8], &[u8], usize)> {
     let level = level(source)?;
-    let rest = &source[level.len() + 2..];
-    let len = memchr::memmem::find(rest, &[b"]", level, b"]"].concat())?;
-    Some((level, &rest[..len]))
+    let (rest, close) = (&source[level.len() + 2..], [b"]", level, b"]"].concat());
+    Some(match memmem::find(rest, &close) {
+        Some(len) => (level, &rest[..len], len + 2 * close.len()),
+        None => (level, rest, source.len()),
+    })
 }
 
 fn quoted_len(source: &[u8]) -> usize {
