@@ -82,23 +82,23 @@ impl fmt::Display for Version {
 }
 
 /// The bytes that start a record which is not a key.
-pub mod opcode {
+pub(crate) mod opcode {
     /// In Redis's files, what modules attached to the next key. In Valkey's, a slot import.
-    pub(crate) const KEY_METADATA: u8 = 0xf3;
-    pub(crate) const SLOT_SIZES: u8 = 0xf4;
+    pub const KEY_METADATA: u8 = 0xf3;
+    pub const SLOT_SIZES: u8 = 0xf4;
     /// The source of a function library, as a string.
     pub const FUNCTION: u8 = 0xf5;
     /// A library from a release candidate of Redis 7.0, which no release reads.
     pub const FUNCTION_PRE_GA: u8 = 0xf6;
-    pub(crate) const MODULE_AUX: u8 = 0xf7;
-    pub(crate) const IDLE: u8 = 0xf8;
-    pub(crate) const FREQUENCY: u8 = 0xf9;
-    pub(crate) const AUX: u8 = 0xfa;
-    pub(crate) const DB_SIZES: u8 = 0xfb;
-    pub(crate) const DEADLINE_MILLIS: u8 = 0xfc;
-    pub(crate) const DEADLINE_SECONDS: u8 = 0xfd;
-    pub(crate) const SELECT_DB: u8 = 0xfe;
-    pub(crate) const END: u8 = 0xff;
+    pub const MODULE_AUX: u8 = 0xf7;
+    pub const IDLE: u8 = 0xf8;
+    pub const FREQUENCY: u8 = 0xf9;
+    pub const AUX: u8 = 0xfa;
+    pub const DB_SIZES: u8 = 0xfb;
+    pub const DEADLINE_MILLIS: u8 = 0xfc;
+    pub const DEADLINE_SECONDS: u8 = 0xfd;
+    pub const SELECT_DB: u8 = 0xfe;
+    pub const END: u8 = 0xff;
 }
 
 /// How a node of a list holds its elements.

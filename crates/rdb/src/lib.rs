@@ -21,7 +21,8 @@ pub mod write;
 
 pub use checksum::Checksum;
 pub use error::{Cause, Error, Notice, Quoted};
-pub use format::{Format, Reader, Version, opcode};
+use format::opcode;
+pub use format::{Format, Reader, Version};
 pub use module::ModuleId;
 pub use read::{Builder, Decoder, Encoded, Key, Loaded, Record};
-pub use strings::{Compression, read_string, write_string};
+pub use strings::{Compression, write_string};

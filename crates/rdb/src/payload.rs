@@ -1,11 +1,13 @@
 //! DUMP payloads: records, the RDB version, and a checksum of both.
 
+use std::borrow::Cow;
+
 use slotwise_store::{Collection, Item, Value};
 
-use crate::strings::{Input, Output};
+use crate::strings::{Input, Output, Written};
 use crate::{Cause, Checksum, Compression, Encoded, Format, Version, opcode, write};
 
-/// Completes a payload of function libraries.
+/// Completes a payload of the records of [`write::function`].
 pub fn seal(records: Vec<u8>) -> Vec<u8> {
     seal_as(records, Version::BASE)
 }
@@ -70,6 +72,19 @@ pub fn value(payload: &[u8]) -> Result<Encoded<'_>, Cause> {
         code => Format::of(code, version)?,
     };
     Ok(Encoded { format, bytes: input.0, offset: 1 })
+}
+
+/// The sources in a payload of function libraries, up to and with the first fault among them.
+pub fn libraries(payload: &[u8]) -> Option<impl Iterator<Item = Result<Cow<'_, [u8]>, Cause>>> {
+    let mut input = Input(open(payload)?);
+    Some(std::iter::from_fn(move || {
+        let source = match input.byte().ok()? {
+            opcode::FUNCTION => input.written().and_then(Written::to_cow),
+            opcode::FUNCTION_PRE_GA => Err(crate::read::FUNCTION_PRE_GA),
+            code => Err(Cause::UnknownType(code)),
+        };
+        Some(source.inspect_err(|_| input.0 = &[]))
+    }))
 }
 
 #[cfg(test)]

@@ -242,17 +242,13 @@ impl<'a> Input<'a> {
     }
 }
 
-/// Reads a string, and moves `input` past it.
-pub fn read_string<'a>(input: &mut &'a [u8]) -> Result<Cow<'a, [u8]>, Cause> {
-    let mut rest = Input(input);
-    let string = rest.written()?.to_cow();
-    *input = rest.0;
-    string
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn read(encoded: &[u8]) -> Result<Cow<'_, [u8]>, Cause> {
+        Input(encoded).written()?.to_cow()
+    }
 
     #[test]
     fn lengths_take_their_shortest_form() {
@@ -275,15 +271,15 @@ mod tests {
             (b"\xc3\x05\x0c\x00a\xe0\x02\x00", b"aaaaaaaaaaaa"),
         ];
         for (encoded, string) in forms {
-            assert_eq!(read_string(&mut &encoded[..]).as_deref(), Ok(string));
-            assert!((0..encoded.len()).all(|len| read_string(&mut &encoded[..len]).is_err()));
+            assert_eq!(read(encoded).as_deref(), Ok(string));
+            assert!((0..encoded.len()).all(|len| read(&encoded[..len]).is_err()));
         }
     }
 
     #[test]
     fn a_false_length_is_refused() {
         for encoded in [&b"\xc3\x02\x81\x7f\0\0\0\0\0\0\0\x00a"[..], b"\xc3\x02\x05\x00a"] {
-            assert!(matches!(read_string(&mut &encoded[..]), Err(Cause::Damaged(_))));
+            assert!(matches!(read(encoded), Err(Cause::Damaged(_))));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! FUNCTION: the libraries behind FCALL. Planning reads them, so each change closes the gate.
 
 use slotwise_commands::prelude::*;
-use slotwise_rdb::{opcode, payload, read_string, write_string};
+use slotwise_rdb::{Cause, payload, write};
 use slotwise_resp::glob;
 use slotwise_script::{Collision, Library};
 
@@ -177,10 +177,7 @@ const DUMP: Declaration = declare("function|dump", 2, Handler::Local(dump)).flag
 
 fn dump(local: &mut Local<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
     let mut records = Vec::new();
-    local.core.shared.catalog.for_each_library(|library| {
-        records.push(opcode::FUNCTION);
-        write_string(&mut records, library.source());
-    });
+    local.core.shared.catalog.for_each_library(|it| write::function(&mut records, it.source()));
     reply.bulk(payload::seal(records));
     Ok(())
 }
@@ -209,17 +206,15 @@ fn restore(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Resul
             ));
         }
     };
-    let mut records = payload::open(payload)
+    let sources = payload::libraries(payload)
         .ok_or(Error::new("ERR DUMP payload version or checksum are wrong"))?;
     let mut libraries = Vec::new();
-    while let Some(&kind) = records.split_off_first() {
-        let source = match kind {
-            opcode::FUNCTION => {
-                read_string(&mut records).map_err(|_| "ERR Failed loading library payload")
-            }
-            opcode::FUNCTION_PRE_GA => Err("ERR Pre-GA function format not supported"),
-            _ => Err("ERR given type is not a function"),
-        };
+    for source in sources {
+        let source = source.map_err(|cause| match cause {
+            Cause::Unsupported(_) => "ERR Pre-GA function format not supported",
+            Cause::UnknownType(_) => "ERR given type is not a function",
+            _ => "ERR Failed loading library payload",
+        });
         libraries.push(exec.load_library(&source.map_err(Error::new)?, true)?);
     }
     reply.ok();

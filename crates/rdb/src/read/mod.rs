@@ -18,6 +18,8 @@ use crate::strings::{Input, Written};
 use crate::write::HEADER_LEN;
 use crate::{Cause, Checksum, Error, Format, Notice, Version, module, opcode};
 
+pub(crate) const FUNCTION_PRE_GA: Cause =
+    Cause::Unsupported("a function from a release candidate of Redis 7.0");
 pub(crate) const KEY_METADATA: Cause =
     Cause::Unsupported("metadata that a module attached to a key");
 
@@ -277,9 +279,7 @@ fn frame<'a>(
             input.take(if version >= Version::FIRST_WITH_CHECKSUM { 8 } else { 0 })?;
             return Ok(Framed::Plain(Record::End));
         }
-        opcode::FUNCTION_PRE_GA => {
-            return Err(Cause::Unsupported("a function from a release candidate of Redis 7.0"));
-        }
+        opcode::FUNCTION_PRE_GA => return Err(FUNCTION_PRE_GA),
         opcode::KEY_METADATA if version >= Version::VALKEY_9 => {
             return Err(Cause::Unsupported("a file that Valkey saved while it imported slots"));
         }
