@@ -117,6 +117,12 @@ impl<'a> Args<'a> {
         value.ok_or_else(|| Error::new(message))
     }
 
+    /// A count that may be zero.
+    #[inline]
+    pub fn amount(&mut self) -> Result<usize> {
+        Ok(self.integer_or(0..=i64::MAX, "ERR value is out of range, must be positive")? as usize)
+    }
+
     #[inline]
     pub fn float(&mut self) -> Result<f64> {
         parse_double(self.bytes()?).ok_or(Error::NOT_A_FLOAT)

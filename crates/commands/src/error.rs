@@ -24,7 +24,6 @@ impl Error {
     pub const SYNTAX: Self = Self::new("ERR syntax error");
     pub const NOT_AN_INTEGER: Self = Self::new("ERR value is not an integer or out of range");
     pub const NOT_A_FLOAT: Self = Self::new("ERR value is not a valid float");
-    pub const NOT_POSITIVE: Self = Self::new("ERR value is out of range, must be positive");
     pub const OVERFLOW: Self = Self::new("ERR increment or decrement would overflow");
     pub const NO_SUCH_KEY: Self = Self::new("ERR no such key");
     pub const DB_OUT_OF_RANGE: Self = Self::new("ERR DB index is out of range");

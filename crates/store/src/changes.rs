@@ -31,7 +31,6 @@ impl Event {
         hash => HASH,
         zset => ZSET,
         stream => STREAM,
-        module => MODULE,
     }
 
     pub const DEL: Self = Self::generic("del");

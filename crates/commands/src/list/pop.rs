@@ -33,7 +33,7 @@ fn pop(cx: &mut Context, args: &mut Args, end: End) -> Result<()> {
     let key = args.key()?;
     let count = match args.len() {
         0 => None,
-        1 => Some(args.integer_in(0..=i64::MAX).map_err(|_| Error::NOT_POSITIVE)? as usize),
+        1 => Some(args.amount()?),
         _ => return Err(Error::arity(cx.command)),
     };
     match (cx.keys.write(key)?, count) {

@@ -82,12 +82,7 @@ fn spop(cx: &mut Context, args: &mut Args) -> Result<()> {
     let key = args.key()?;
     let count = match args.len() {
         0 => None,
-        1 => Some(
-            args.integer()
-                .ok()
-                .and_then(|count| usize::try_from(count).ok())
-                .ok_or(Error::NOT_POSITIVE)?,
-        ),
+        1 => Some(args.amount()?),
         _ => return Err(Error::SYNTAX),
     };
     let set = cx.keys.write::<Set>(key)?;

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use slotwise_resp::glob;
 use slotwise_store::Slot;
 
 use super::pattern::Pattern;
@@ -77,7 +78,7 @@ impl<'a> Options<'a> {
 
 /// The slot of all keys that a pattern forms, if a hash tag comes before anything that varies.
 fn slot_of(pattern: &[u8]) -> Option<Slot> {
-    let fixed = pattern.split(|byte| b"*?[\\".contains(byte)).next()?;
+    let fixed = pattern.split(|&byte| glob::is_special(byte)).next()?;
     (fixed.len() == pattern.len() || Slot::tag(fixed).is_some()).then(|| Slot::of(fixed))
 }
 

@@ -29,10 +29,7 @@ fn pop(cx: &mut Context, args: &mut Args, direction: Direction) -> Result<()> {
     let key = args.key()?;
     let (count, listing) = match args.len() {
         0 => (1, Listing::Flat),
-        1 => {
-            let count = args.integer_in(0..=i64::MAX).map_err(|_| Error::NOT_POSITIVE)?;
-            (count as usize, Listing::new(true, cx.reply))
-        }
+        1 => (args.amount()?, Listing::new(true, cx.reply)),
         _ => return Err(Error::SYNTAX),
     };
     match cx.keys.write(key)? {

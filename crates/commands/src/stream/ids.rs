@@ -9,8 +9,6 @@ use crate::prelude::*;
 const INVALID: Error = Error::new("ERR Invalid stream ID specified as stream command argument");
 const MAX_TEXT_LEN: usize = 127;
 
-pub const ALL: RangeInclusive<StreamId> = StreamId::ZERO..=StreamId::MAX;
-
 fn number(text: &[u8]) -> Result<u64> {
     str::from_utf8(text.trim_ascii_start()).ok().and_then(|text| text.parse().ok()).ok_or(INVALID)
 }

@@ -4,7 +4,7 @@ use slotwise_store::Keyspace;
 use slotwise_store::stream::{self, Log, Progress, Stream, StreamId};
 
 use super::pending::reply_pending;
-use super::{ids, limit_of, no_group, reply_each, reply_entry, reply_id};
+use super::{limit_of, no_group, reply_each, reply_entry, reply_id};
 use crate::prelude::*;
 
 pub const COMMANDS: &[Command] = &[XINFO, STREAM, GROUPS, CONSUMERS];
@@ -82,7 +82,7 @@ fn stream(cx: &mut Context, args: &mut Args) -> Result<()> {
     IDEMPOTENCE.into_iter().for_each(|(name, value)| field(reply, name).count(value));
 
     if let Some(count) = full {
-        reply_each(field(reply, "entries"), log.range(ids::ALL).take(count), reply_entry);
+        reply_each(field(reply, "entries"), log.range(StreamId::ALL).take(count), reply_entry);
         field(reply, "groups").array(stream.groups().len());
         stream.groups().for_each(|(name, group)| full_group(reply, name, group, log, count));
         return Ok(());
@@ -103,7 +103,7 @@ fn full_group(reply: &mut Reply, name: &[u8], group: &stream::Group, log: &Log, 
     progress_fields(reply, group.progress, log);
     field(reply, "pel-count").count(group.pending_len());
     field(reply, "nacked-count").count(group.released_len());
-    let pending = group.pending_in(ids::ALL).take(count);
+    let pending = group.pending_in(StreamId::ALL).take(count);
     reply_each(field(reply, "pending"), pending, |reply, (id, pending)| {
         reply_pending(reply, id, pending, pending.delivered_at.0);
     });
@@ -114,7 +114,7 @@ fn full_group(reply: &mut Reply, name: &[u8], group: &stream::Group, log: &Log, 
         field(reply, "seen-time").integer(consumer.seen_at.0);
         field(reply, "active-time").integer(consumer.active_at.map_or(-1, |time| time.0));
         field(reply, "pel-count").count(consumer.pending_len());
-        let pending = group.pending_of(name, ids::ALL).take(count);
+        let pending = group.pending_of(name, StreamId::ALL).take(count);
         reply_each(field(reply, "pending"), pending, |reply, (id, pending)| {
             reply.array(3);
             reply_id(reply, id);

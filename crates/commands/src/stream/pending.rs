@@ -116,7 +116,9 @@ fn xpending(cx: &mut Context, args: &mut Args) -> Result<()> {
 fn summarize(reply: &mut Reply, group: &stream::Group) {
     reply.array(4);
     reply.count(group.pending_len());
-    for edge in [group.pending_in(ids::ALL).next(), group.pending_in(ids::ALL).next_back()] {
+    for edge in
+        [group.pending_in(StreamId::ALL).next(), group.pending_in(StreamId::ALL).next_back()]
+    {
         reply.bulk_or_null(edge.map(|(id, _)| id.text()).as_deref());
     }
     if group.pending_len() == 0 {

@@ -91,7 +91,7 @@ impl Patterns {
             *had = Rights { read: had.read || rights.read, write: had.write || rights.write };
             return Ok(());
         }
-        let literal = text.iter().take_while(|byte| !b"*?[\\".contains(byte)).count();
+        let literal = text.iter().take_while(|&&byte| !glob::is_special(byte)).count();
         rule::push(&mut self.list, Pattern { text: text.into(), rights, literal })
     }
 

@@ -94,7 +94,7 @@ impl Print {
                 }
             }
             Some(Value::Stream(stream)) => {
-                for entry in stream.log().range(StreamId::ZERO..=StreamId::MAX) {
+                for entry in stream.log().range(StreamId::ALL) {
                     self.then(format!("{}.{}", entry.id.ms, entry.id.seq).as_bytes());
                     entry
                         .fields()

@@ -44,7 +44,7 @@ const WAITAOF: Declaration = declare("waitaof", 4, Handler::Ordered(waitaof))
 /// Its wait is on no key. The ordered stage takes it on.
 fn waitaof(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
     let wants_local = args.integer_in(0..=1)? == 1;
-    let replicas = args.integer_in(0..=i64::MAX).or(Err(Error::NOT_POSITIVE))?;
+    let replicas = args.amount()?;
     let deadline = parse_deadline(args, exec.bench.keys.now())?;
     if exec.core.policy.is_replica() {
         return Err(Error::new(

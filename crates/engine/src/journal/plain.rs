@@ -90,7 +90,7 @@ fn write_hash(out: &mut Vec<u8>, key: &[u8], hash: &Hash) {
 
 fn write_log(out: &mut Vec<u8>, key: &[u8], log: &Log) {
     let mut words = Arguments::default();
-    for entry in log.range(StreamId::ZERO..=StreamId::MAX) {
+    for entry in log.range(StreamId::ALL) {
         words.clear(usize::MAX);
         [b"XADD", key, &entry.id.text()].into_iter().for_each(|word| words.push(word));
         for (name, value) in entry.fields() {

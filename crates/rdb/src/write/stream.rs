@@ -1,14 +1,11 @@
 //! Writes a stream: its nodes, its counters, and its groups.
 
-use std::ops::RangeInclusive;
-
 use slotwise_store::UnixMillis;
 use slotwise_store::stream::{Group, Stream, StreamId};
 
 use crate::strings::Output;
 use crate::{Format, Version};
 
-const ALL: RangeInclusive<StreamId> = StreamId::ZERO..=StreamId::MAX;
 /// Redis's default window and size for idempotent producers; then no producers, and two counts.
 const NO_PRODUCERS: [u64; 5] = [100, 100, 0, 0, 0];
 
@@ -52,7 +49,7 @@ fn write_group(out: &mut Output, group: &Group, format: Format) {
     id_lengths(out, group.progress.last_delivered);
     out.length(group.progress.entries_read.unwrap_or(u64::MAX));
     out.count(group.pending_len());
-    for (id, pending) in group.pending_in(ALL) {
+    for (id, pending) in group.pending_in(StreamId::ALL) {
         out.raw(&id_bytes(id));
         out.time(pending.delivered_at);
         out.length(pending.deliveries.cast_unsigned());
@@ -65,7 +62,7 @@ fn write_group(out: &mut Output, group: &Group, format: Format) {
             out.time(consumer.active_at.unwrap_or(UnixMillis(-1)));
         }
         out.count(consumer.pending_len());
-        group.pending_of(name, ALL).for_each(|(id, _)| out.raw(&id_bytes(id)));
+        group.pending_of(name, StreamId::ALL).for_each(|(id, _)| out.raw(&id_bytes(id)));
     }
     if format >= Format::Stream5 {
         out.count(group.released_len());

@@ -167,7 +167,7 @@ pub fn describe(item: Item) -> String {
 }
 
 fn describe_stream(stream: &Stream) -> String {
-    let (log, all) = (stream.log(), StreamId::ZERO..=StreamId::MAX);
+    let (log, all) = (stream.log(), StreamId::ALL);
     let mut text = format!("{:?}", (log.last_id(), log.max_deleted_id(), log.entries_added()));
     assert_eq!(log.range_rev(all.clone()).count(), log.len());
     for entry in log.range(all.clone()) {

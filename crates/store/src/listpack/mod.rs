@@ -206,29 +206,26 @@ impl Listpack {
         self.adjust_count(elements.len(), removed);
     }
 
-    /// Keeps the groups of `N` neighbours that `keep` accepts, in one pass, and returns how many
-    /// groups went. The length must be a multiple of `N`.
-    pub fn retain<const N: usize>(&mut self, mut keep: impl FnMut([Element; N]) -> bool) -> usize {
+    /// Keeps the elements that `keep` accepts, in one pass.
+    pub fn retain(&mut self, mut keep: impl FnMut(Element) -> bool) {
         let len = self.entries().len();
         let entries = &mut self.0.tail_mut(HEADER)[..len];
         let (mut read, mut write, mut removed) = (0, 0, 0);
         while read < len {
-            let mut rest = Iter::new(&entries[read..], Position(read));
-            let kept = keep(rest.next_group().expect("whole groups"));
-            let next = rest.front().0;
-            if kept {
+            let (element, size) = entry::read(&entries[read..]);
+            let next = read + size;
+            if keep(element) {
                 if write != read {
                     entries.copy_within(read..next, write);
                 }
-                write += next - read;
+                write += size;
             } else {
                 removed += 1;
             }
             read = next;
         }
         self.0.splice(HEADER + write..HEADER + len, 0);
-        self.adjust_count(0, removed * N);
-        removed
+        self.adjust_count(0, removed);
     }
 
     #[inline]

@@ -49,8 +49,8 @@ fn behaves_like_a_vector() {
             pack.splice(pack.seek(index), count, &elements(&new));
             model.splice(index..model.len().min(index + count), new);
             if rng.u8(..20) == 0 {
-                let gone = model.extract_if(.., |text| text.len() == 2).count();
-                assert_eq!(pack.retain(|[element]| element.text().len() != 2), gone);
+                model.retain(|text| text.len() != 2);
+                pack.retain(|element| element.text().len() != 2);
             }
 
             assert_eq!(pack.len(), model.len(), "seed {seed}");

@@ -205,7 +205,7 @@ impl Set {
         };
         match &mut self.0 {
             Form::Ints(ints) => ints.retain(|int| keep(int.into())),
-            Form::Packed(pack) => _ = pack.retain(|[member]| keep(member)),
+            Form::Packed(pack) => pack.retain(keep),
             Form::Table(table) => {
                 for _ in 0..count {
                     let handle = table.nth(rng.usize(..table.len())).expect("within the length");

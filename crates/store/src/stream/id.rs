@@ -1,7 +1,7 @@
 //! The ID of a stream entry: a time in milliseconds and a sequence number within it.
 
 use std::fmt;
-use std::ops::Deref;
+use std::ops::{Deref, RangeInclusive};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct StreamId {
@@ -13,6 +13,7 @@ impl StreamId {
     /// Below every entry: no entry has this ID.
     pub const ZERO: Self = Self::new(0, 0);
     pub const MAX: Self = Self::new(u64::MAX, u64::MAX);
+    pub const ALL: RangeInclusive<Self> = Self::ZERO..=Self::MAX;
 
     pub const fn new(ms: u64, seq: u64) -> Self {
         Self { ms, seq }

@@ -7,7 +7,6 @@ use crate::UnixMillis;
 
 type Fields = Vec<(Vec<u8>, Vec<u8>)>;
 
-const ALL: std::ops::RangeInclusive<StreamId> = StreamId::ZERO..=StreamId::MAX;
 const DEFAULT_LIMITS: NodeLimits = NodeLimits { max_bytes: 4096, max_entries: 100 };
 
 fn append(stream: &mut Stream, id: StreamId, fields: &Fields, limits: NodeLimits) {
@@ -159,7 +158,10 @@ fn a_group_matches_a_list_in_order_of_assignment() {
             );
             let mut its_own = ids(&|owner| owner == Some(name));
             its_own.sort();
-            assert!(group.pending_of(&name, ALL).map(|(id, _)| id).eq(its_own), "seed {seed}");
+            assert!(
+                group.pending_of(&name, StreamId::ALL).map(|(id, _)| id).eq(its_own),
+                "seed {seed}"
+            );
             assert_eq!(group.released_len(), ids(&|owner| owner.is_none()).len());
             drop(group);
             assert_eq!(stream.heap_bytes(), stream.recount());
