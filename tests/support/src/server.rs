@@ -113,10 +113,15 @@ impl Server {
             if !self.is_running() {
                 return Some(Err("exited"));
             }
-            Client::connect(self.address()).ok()?.try_call(&["PING"]).ok().map(Ok)
+            let mut probe = Client::connect(self.address()).ok()?;
+            probe.try_call(&["PING"]).ok()?;
+            // Tests count connections and their memory, so the server must be rid of this one.
+            _ = net::shutdown(&probe, net::Shutdown::Write);
+            _ = probe.try_read();
+            Some(Ok(()))
         });
         match outcome.unwrap_or(Err("never answered")) {
-            Ok(_) => Ok(self),
+            Ok(()) => Ok(self),
             Err(what) => Err(format!("the server {what}; its output:\n{}", self.log()).into()),
         }
     }
