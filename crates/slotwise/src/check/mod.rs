@@ -50,7 +50,9 @@ fn check(path: &Path, settings: Settings) -> io::Result<Report> {
     engine.shared.with_keys(|keys| {
         for db in 0..keys.dbs_in_use() {
             keys.select(db);
-            keys.iter().for_each(|item| report.count(db, item));
+            // Unlike `iter`, this finds the expired keys too.
+            let items = keys.names(db).filter_map(|name| keys.peek(name));
+            items.for_each(|item| report.count(db, item));
         }
     });
     report.libraries = engine.shared.library_count();
