@@ -100,7 +100,8 @@ fn an_aof_is_replayed() {
     assert_report(check(dir.path(), &[]), true, &["2 commands", "ends within a command"]);
     assert_report(check(dir.path(), &["--aof-load-truncated", "no"]), false, &["within a command"]);
     write("incr.aof", &encode_lines(["JSON.SET doc $ 1", "LPUSH text a", "SET a b"]));
-    let expected = ["at offset 0: \"JSON.SET\" fails", "WRONGTYPE", "total 20 "];
+    let expected =
+        ["0: \"JSON.SET\" fails: ERR unknown command 'JSON.SET'", "WRONGTYPE", "total 20 "];
     assert_report(check(dir.path(), &[]), false, &expected);
 }
 

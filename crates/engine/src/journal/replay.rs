@@ -110,7 +110,7 @@ impl Core {
                 Err(error) => {
                     let Error::Reply(message) = error else { unreachable!("only handlers block") };
                     let name = text_of(&argv.at(0)[..argv.at(0).len().min(MAX_NAME_LEN)]);
-                    replaying.refusals.push(Failure { command, name, message: text_of(&message) });
+                    replaying.refusals.push(Failure { command, name, message: line_of(&message) });
                 }
             }
         }
@@ -152,7 +152,7 @@ impl Replaying {
         failures.extend(parts.flat_map(errors).map(|(task, error)| Failure {
             command: starts.partition_point(|start| *start <= task.order) - 1,
             name: task.entry.name.into(),
-            message: text_of(error.trim_ascii_end()),
+            message: line_of(error),
         }));
         failures.sort_by_key(|failure| failure.command);
         report(failures);
@@ -161,6 +161,11 @@ impl Replaying {
 
 fn text_of(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
+}
+
+/// An error may quote arguments, which must not start a line of their own or steer a terminal.
+fn line_of(error: &[u8]) -> String {
+    text_of(error.trim_ascii_end()).replace(char::is_control, " ")
 }
 
 /// The part's tasks that failed, each with its error.

@@ -81,7 +81,7 @@ pub(super) struct Failures {
 impl Shared {
     fn note_failure(&self, Failure { name, message, .. }: Failure) {
         let (settings, second) = (self.settings(), self.system.now().0 / 1000);
-        let (name, message) = (name.escape_debug(), message.replace(char::is_control, " "));
+        let name = name.escape_debug();
         let stops = match settings.propagation_error_behavior {
             "panic" => true,
             "panic-on-replicas" => settings.replica_read_only,

@@ -175,7 +175,7 @@ impl Rounds {
         self.0.drain(..over).try_for_each(|(outcome, offsets)| {
             let failures = outcome.recv().expect("every round reports");
             let Some(Failure { command, message, .. }) = failures.first() else { return Ok(()) };
-            let (offset, message) = (offsets[*command], message.trim_end().escape_debug());
+            let offset = offsets[*command];
             Err(io::Error::other(format!("at offset {offset}: the command fails: {message}")))
         })
     }

@@ -93,22 +93,6 @@ impl System for Alone {
     }
 
     fn shut_down(&self) {}
-    //TMP
-    fn discard(&self, _: slotwise_store::Garbage) {}
-    fn reconfigure(
-        &self,
-        _: &Settings,
-        _: &Settings,
-        _: &[&'static str],
-    ) -> Result<(), (&'static str, String)> {
-        Ok(())
-    }
-    fn rewrite_settings(&self, _: &Settings) -> Option<io::Result<()>> {
-        None
-    }
-    fn usage(&self) -> slotwise_engine::Usage {
-        Default::default()
-    }
 }
 
 struct NoSockets;

@@ -96,7 +96,6 @@ impl Check {
         }
         for Failure { command, name, message } in self.engine.replay(replay) {
             let (offset, name) = (offsets[command], Quoted(name.as_bytes()));
-            let message = message.escape_debug();
             self.report.fault(file, format_args!("at offset {offset}: {name} fails: {message}"));
         }
     }
