@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Bench, KEY, KEYS, SET, strings};
+use super::{Bench, GET_AND_SET, KEYS, strings};
 use crate::host::Placement;
 use crate::load::Load;
 use crate::race::{self, Fixture};
@@ -15,7 +15,7 @@ pub fn run(bench: &Bench) -> Result<()> {
     let (bench, mut rows) = (&bench.against_itself(&[USER]), Vec::new());
     for placement in [Placement::apart()?, Placement::sharing(bench.shards)?] {
         let fixture = strings::fixture(&placement)?;
-        for (command, template) in [("GET", &*format!("GET {KEY}")), ("SET", SET)] {
+        for (command, template) in GET_AND_SET {
             let name = format!("{command} {} c50 p16", placement.label());
             rows.push(fixture.row(&name, Load::uniform(template, KEYS)?, 0.9));
         }

@@ -19,7 +19,7 @@ pub fn run(bench: &Bench) -> Result<()> {
     let (placement, mut rows) = (Placement::sharing(bench.shards)?, Vec::new());
     for (flags, target) in POLICIES {
         let fixture = Fixture { flags, ..strings::fixture(&placement)? };
-        let load = Load { connections: 50, pipeline: 16, ..Load::uniform(SET, KEYS)? };
+        let load = Load::uniform(SET, KEYS)?;
         rows.push(fixture.row(&format!("SET {} c50 p16", flags[3]), load, target));
     }
     race::run(bench, "With the AOF: operations a second", rows).map(drop)

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 
 use super::density::bytes_per_string;
-use super::{Bench, KEY, KEYS, SET, strings};
+use super::{Bench, GET_AND_SET, KEY, KEYS, SET, strings};
 use crate::client::SILENCE_LIMIT;
 use crate::host::Placement;
 use crate::load::{Load, Numbers, Stop};
@@ -27,7 +27,7 @@ fn rows(fixture: &Fixture, what: &str, least_ratio: f64) -> Result<Vec<Row>> {
         let name = format!("{command} {what} {}", fixture.placement.label());
         Ok(fixture.row(&name, Load::uniform(template, KEYS)?, least_ratio))
     };
-    [("GET", &*format!("GET {KEY}")), ("SET", SET)].into_iter().map(row).collect()
+    GET_AND_SET.into_iter().map(row).collect()
 }
 
 fn routed(bench: &Bench) -> Result<()> {

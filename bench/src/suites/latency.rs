@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 
-use super::{Bench, KEY, KEYS, SET, strings};
+use super::{Bench, GET_AND_SET, KEYS, strings};
 use crate::host::Placement;
 use crate::load::{Load, Outcome};
 use crate::race::{self, Turn};
@@ -19,7 +19,7 @@ pub fn run(bench: &Bench) -> Result<()> {
     for placement in [Placement::apart()?, Placement::sharing(bench.shards)?] {
         let fixture = strings::fixture(&placement)?;
         let mut servers = Vec::new();
-        for (command, template) in [("GET", &*format!("GET {KEY}")), ("SET", SET)] {
+        for (command, template) in GET_AND_SET {
             let name = format!("{command} {} open-loop", placement.label());
             if !bench.wants(&name) {
                 continue;

@@ -28,9 +28,11 @@ use crate::host::Placement;
 use crate::report::{Figures, Table};
 use crate::server::{Kind, Program, Server};
 
-/// The usual key, of 16 bytes, and a command that gives it the usual value.
+/// The usual key, of 16 bytes, and commands that read it and give it the usual value.
 const KEY: &str = "key:0000########";
+const GET: &str = "GET key:0000########";
 const SET: &str = "SET key:0000######## <32>";
+const GET_AND_SET: [(&str, &str); 2] = [("GET", GET), ("SET", SET)];
 const KEYS: u32 = 2_000_000;
 /// The size of a large collection.
 const MEMBERS: u32 = 1_000_000;

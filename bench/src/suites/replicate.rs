@@ -165,7 +165,7 @@ impl Primary<'_> {
 
     /// Gives the rate, and the milliseconds that the replica then needs.
     fn load(&self, duration: Duration) -> Result<(f64, f64)> {
-        let load = Load { connections: 50, pipeline: 16, ..Load::uniform(SET, KEYS)? };
+        let load = Load::uniform(SET, KEYS)?;
         let mut client = self.server.client()?;
         let rate = self.server.run(&load, duration)?.per_second();
         Ok((rate, millis(|| await_replica(&mut client))?))

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use super::{Bench, KEY, KEYS, SET};
+use super::{Bench, GET, KEYS, SET};
 use crate::chart;
 use crate::host::Placement;
 use crate::load::Load;
@@ -22,10 +22,9 @@ pub fn fixture(placement: &Placement) -> Result<Fixture> {
 
 pub fn run(bench: &Bench) -> Result<()> {
     let (apart, sharing) = (Placement::apart()?, Placement::sharing(bench.shards)?);
-    let get = format!("GET {KEY}");
     let both = |placement, targets: [f64; 4]| -> Result<Vec<Row>> {
         let targets = targets.map(Target::AtLeast);
-        let mut all = rows("GET", &get, placement, targets)?;
+        let mut all = rows("GET", GET, placement, targets)?;
         all.extend(rows("SET", SET, placement, targets)?);
         Ok(all)
     };
@@ -42,7 +41,7 @@ pub fn run(bench: &Bench) -> Result<()> {
     if let Some(slotwise) = bench.slotwise() {
         let pair = Bench { programs: vec![slotwise.clone(), bench.limit.clone()], ..bench.clone() };
         let title = "GET beside the same sockets with a constant reply: operations a second";
-        race::run(&pair, title, rows("limit", &get, &apart, [Target::None; 4])?)?;
+        race::run(&pair, title, rows("limit", GET, &apart, [Target::None; 4])?)?;
     }
     idle(bench, &sharing)
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use slotwise_testkit::Port;
 use slotwise_testkit::certificates::Certificates;
 
-use super::{Bench, KEY, KEYS, SET, strings};
+use super::{Bench, GET, KEYS, SET, strings};
 use crate::host::Placement;
 use crate::load::{Load, Numbers, Stop};
 use crate::race::{self, Fixture, Row};
@@ -16,7 +16,7 @@ pub fn run(bench: &Bench) -> Result<()> {
     let (files, placement) = (Certificates::usual(), Placement::apart()?);
     let (fixture, mut rows) = (strings::fixture(&placement)?, Vec::new());
     for (command, template, target) in
-        [("GET", &*format!("GET {KEY}"), Target::AtLeast(1.2)), ("SET", SET, Target::None)]
+        [("GET", GET, Target::AtLeast(1.2)), ("SET", SET, Target::None)]
     {
         let authority = Some(Path::new(&files.path("ca.crt")).into());
         let load = Load { authority, ..Load::uniform(template, KEYS)? };

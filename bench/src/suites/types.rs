@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::{Bench, KEY, MEMBERS};
+use super::{Bench, GET, KEY, MEMBERS};
 use crate::host::Placement;
 use crate::load::{Load, Numbers};
 use crate::race::{self, Fixture, Row, Step};
@@ -55,7 +55,7 @@ pub fn run(bench: &Bench) -> Result<()> {
     for (size, bytes, keys) in [("4KiB", 4 << 10, 50_000), ("1MiB", 1 << 20, 200)] {
         let set = format!("SET {KEY} <{bytes}>");
         let fixture = filled(&set, keys)?;
-        for (command, template) in [("SET", &set), ("GET", &format!("GET {KEY}"))] {
+        for (command, template) in [("SET", &*set), ("GET", GET)] {
             let load = Load::uniform(template, keys)?;
             rows.push(fixture.row(&format!("{command} {size}"), load, 1.0));
         }
