@@ -1,7 +1,7 @@
 //! Saving the snapshot file, and starting from it.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use slotwise_testkit::{Client, SetOnDrop, Signal, Value, wait_until};
@@ -11,6 +11,8 @@ use crate::{crowd, for_numbers, start};
 
 /// Makes a save of even one key outlast any test.
 const STALL: &str = "CONFIG SET rdb-key-save-delay 1000000000";
+/// A name that a snapshot may have while it is written.
+const DRAFT: &str = "temp-slotwise-0123456789abcdefABCD.rdb";
 
 impl Home {
     fn file(&self) -> PathBuf {
@@ -175,16 +177,16 @@ fn a_kill_within_a_save_leaves_the_last_file() {
 #[test]
 fn a_start_removes_the_drafts_of_dead_servers_and_nothing_else() {
     let (home, aof) = (Home::new(), ["--appendonly", "yes"]);
-    fs::write(home.path().join("temp-2026-1.rdb"), "someone's backup").unwrap();
+    let backups = ["temp-2026-1.rdb", "temp-slotwise-backup.rdb", &format!("{DRAFT}.saved")];
+    let backups = backups.map(|name| home.path().join(name));
+    backups.iter().for_each(|file| fs::write(file, "someone's backup").unwrap());
     let drafts = || {
         let directories = [home.path().to_owned(), home.path().join("appendonlydir")];
         let entries = directories.into_iter().flat_map(fs::read_dir).flatten().flatten();
+        let entries = entries.filter(|it| !backups.contains(&it.path()));
         entries.filter(|it| it.file_name().to_str().unwrap().starts_with("temp-slotwise-")).count()
     };
-    let pass_by = || {
-        let (server, _) = home.start(&[]);
-        wait_until("it is ready", || server.log().contains("Ready to accept"));
-    };
+    let pass_by = || home.start(&[]).0.wait_for_log("Ready to accept");
     let writers = [(&[][..], "BGSAVE"), (&aof[..], "BGREWRITEAOF")].map(|(flags, line)| {
         let (server, mut client) = home.start(flags);
         client.pipeline(["SET k v", STALL, line]);
@@ -202,7 +204,30 @@ fn a_start_removes_the_drafts_of_dead_servers_and_nothing_else() {
         pass_by();
         drafts() == 0
     });
-    assert!(home.path().join("temp-2026-1.rdb").exists());
+    assert!(backups.iter().all(|file| file.exists()));
+}
+
+#[test]
+fn a_draft_that_is_put_to_use_is_not_removed() {
+    let (home, aof) = (Home::new(), ["--appendonly", "yes"]);
+    let (draft, directory) = (home.path().join(DRAFT), home.path().join("appendonlydir"));
+    let outlasts_a_start = |flags: &[&str], file: &Path| {
+        let (server, mut client) = home.start(flags);
+        server.wait_for_log("Ready to accept");
+        assert_eq!((client.call("GET k"), file.exists()), (Value::bulk("v"), true), "{flags:?}");
+    };
+    home.start(&[]).1.pipeline(["SET k v", "SAVE"]);
+    fs::rename(home.file(), &draft).unwrap();
+    outlasts_a_start(&["--dbfilename", DRAFT], &draft);
+
+    std::os::unix::fs::symlink(&draft, home.file()).unwrap();
+    outlasts_a_start(&[], &draft);
+
+    fs::create_dir(&directory).unwrap();
+    fs::rename(draft, directory.join(DRAFT)).unwrap();
+    let manifest = format!("file {DRAFT} seq 1 type b\n");
+    fs::write(directory.join("appendonly.aof.manifest"), manifest).unwrap();
+    outlasts_a_start(&aof, &directory.join(DRAFT));
 }
 
 #[test]

@@ -69,5 +69,6 @@ pub use crate::core::Core;
 /// The version of Redis whose behaviour this is. Clients choose features by it.
 pub const REDIS_VERSION: &str = "8.8.0";
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
-/// How the name of each temporary file starts, so that those which a crash leaves can be found.
+/// How the name of each temporary file starts, so that those which a crash leaves can be found. At
+/// least twenty random letters and digits follow.
 pub const TEMPORARY_PREFIX: &str = "temp-slotwise-";

@@ -6,12 +6,14 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use slotwise_engine::TEMPORARY_PREFIX;
 use tempfile::{Builder, NamedTempFile};
+
+/// The letters and digits that follow the prefix.
+const RANDOM_LEN: usize = 20;
 
 /// Who may read and write a new file, as far as the umask allows.
 #[derive(Clone, Copy)]
@@ -32,7 +34,7 @@ pub(crate) fn sync_directory_of(file: &Path) -> io::Result<()> {
 /// An empty draft of `file`, which is removed if it is dropped.
 pub(crate) fn begin(file: &Path, suffix: &str, mode: Mode) -> io::Result<NamedTempFile> {
     let mut builder = Builder::new();
-    builder.prefix(TEMPORARY_PREFIX).suffix(suffix);
+    builder.prefix(TEMPORARY_PREFIX).rand_bytes(RANDOM_LEN).suffix(suffix);
     builder.permissions(Permissions::from_mode(mode as u32));
     loop {
         let draft = builder.tempfile_in(directory_of(file))?;
@@ -59,19 +61,12 @@ pub(crate) fn install(file: &Path, contents: &[u8], mode: Mode) -> io::Result<Fi
     Ok(draft.persist(file)?)
 }
 
-/// Removes the drafts that crashes have left in `directory`.
-pub(crate) fn sweep(directory: &Path) {
-    for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
-        if entry.file_name().as_bytes().starts_with(TEMPORARY_PREFIX.as_bytes())
-            && entry.file_type().is_ok_and(|kind| kind.is_file())
-            && let Ok(draft) = File::options().write(true).open(entry.path())
-            && draft.try_lock().is_ok()
-        {
-            let path = entry.path();
-            match fs::remove_file(&path) {
-                Ok(()) => log::info!("Removed {}, which a crash had left", path.display()),
-                Err(error) => log::warn!("Cannot remove {}: {error}", path.display()),
-            }
-        }
-    }
+/// Whether a file is named as a draft is. A name that a person chose is not.
+pub(crate) fn is_draft(name: &str) -> bool {
+    let random = name.strip_prefix(TEMPORARY_PREFIX).and_then(|rest| rest.split_once('.'));
+    random.is_some_and(|(random, extension)| {
+        random.len() >= RANDOM_LEN
+            && random.bytes().all(|byte| byte.is_ascii_alphanumeric())
+            && matches!(extension, "rdb" | "tmp")
+    })
 }

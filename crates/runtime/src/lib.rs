@@ -27,6 +27,7 @@ mod shipping;
 mod snapshot_file;
 mod sockets;
 mod start;
+mod sweep;
 mod tls;
 mod wire;
 mod worker;

@@ -1,7 +1,6 @@
 //! Starts the server, and stops it.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::{fs, io, thread};
 
@@ -19,10 +18,10 @@ use crate::listen::{Listener, listen};
 use crate::mailbox::Mailbox;
 use crate::process::Process;
 use crate::service::{Service, cpu_time, crash};
+use crate::sweep::sweep;
 use crate::worker::Worker;
 use crate::{
-    StartError, allocator, descriptors, draft, facts, files, load, logger, metrics, placement,
-    snapshot_file,
+    StartError, allocator, descriptors, facts, load, logger, metrics, placement, snapshot_file,
 };
 
 /// A serving core does its I/O through a ring of its own, so glommio's can be tiny.
@@ -93,7 +92,8 @@ fn run(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError> {
     let (owner, follower) = (process.clone(), shared.clone());
     let get_ready = move || match load.map_or(Ok(()), |load| load()) {
         Ok(()) => {
-            sweep_drafts(&follower.settings(), owner.identity.settings_file.as_deref());
+            // A start that fails changes no file, so this comes after the load.
+            sweep(&follower.settings(), owner.identity.settings_file.as_deref());
             crate::replica::start(&owner.control, follower);
             log::info!("Ready to accept connections on {}", addresses.join(", "));
             owner.service.ready();
@@ -115,15 +115,6 @@ fn run(accepted: Accepted, file: Option<PathBuf>) -> Result<(), StartError> {
     failure.try_recv().map_or(Ok(()), Err)?;
     log::info!("slotwise has stopped");
     Ok(())
-}
-
-/// Sweeps each directory in which the server replaces files. A start that fails does not get here.
-fn sweep_drafts(settings: &Settings, settings_file: Option<&Path>) {
-    let named = [settings_file, settings.aclfile.as_deref(), Some(&*settings.cluster_config_file)];
-    let named = named.into_iter().flatten().map(|it| files::behind_links(&settings.dir.join(it)));
-    let mut directories = BTreeSet::from([settings.dir.clone(), slotwise_aof::directory(settings)]);
-    directories.extend(named.map(|file| draft::directory_of(&file).to_owned()));
-    directories.iter().for_each(|directory| draft::sweep(directory));
 }
 
 fn act_on(signal: libc::c_int, shared: &Shared) {

@@ -111,7 +111,7 @@ impl Exec<'_> {
     fn file_snapshot(&mut self, transfer: &Arc<Transfer>, format: Box<dyn Format>) {
         let (system, settings) =
             (self.core.shared.system.clone(), self.core.policy.settings.clone());
-        let name = format!("{}sync-{}.rdb", crate::TEMPORARY_PREFIX, system.identity().run_id);
+        let name = format!("{}{}.rdb", crate::TEMPORARY_PREFIX, system.identity().run_id);
         let path = settings.dir.join(name);
         let (file, waiting) = (path.clone(), Arc::downgrade(transfer));
         let on_end = move |shared: &Shared, outcome: io::Result<u64>| {
