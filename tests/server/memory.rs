@@ -107,6 +107,20 @@ fn purge_gives_memory_back_at_once() {
 }
 
 #[test]
+fn purge_frees_the_spare_buffers_of_every_core() {
+    let server = start(&["--shards", "4"]);
+    let mut clients: Vec<_> = (0..4).map(|_| server.client()).collect();
+    in_lua(&mut clients[0], 100, "true", "'SET', n, long");
+    let allocated = |client: &mut Client| figure(client, "allocator_allocated");
+    let before = allocated(&mut clients[0]);
+    let get_all = format!("MGET{}", (0..500).map(|n| format!(" {}", n % 100)).collect::<String>());
+    clients.iter_mut().for_each(|client| assert_eq!(client.call(&get_all).items().len(), 500));
+    assert!(allocated(&mut clients[0]) > before + 3 * MIB);
+    clients[0].ok("MEMORY PURGE");
+    wait_until("they are freed", || allocated(&mut clients[0]) < before + MIB);
+}
+
+#[test]
 fn the_sizes_of_keys_add_up_to_the_dataset() {
     let server = start(&[]);
     let mut client = server.client();

@@ -126,6 +126,7 @@ impl Core {
             Body::Holding(connection) => self.holding(connection),
             Body::Unhold => self.unhold(),
             Body::Kill(client) => self.kill(client),
+            Body::Purge => self.purge(),
         }
     }
 

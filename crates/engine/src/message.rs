@@ -51,6 +51,8 @@ pub(crate) enum Body {
     Holding(Option<Connection>),
     Unhold,
     Kill(ClientHandle),
+    /// Let go of what is kept for reuse.
+    Purge,
 }
 
 /// A round's claim on one shard.

@@ -10,7 +10,9 @@ pub(crate) use figures::Figures;
 use slotwise_commands::prelude::*;
 use slotwise_store::Shard;
 
+use crate::Core;
 use crate::exec::{Exec, Local};
+use crate::message::Body;
 use crate::registry::{Declaration, Handler, declare};
 
 pub(crate) const COMMANDS: &[Declaration] =
@@ -136,7 +138,19 @@ const PURGE: Declaration = declare("memory|purge", 2, Handler::Ordered(purge))
 
 fn purge(exec: &mut Exec<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
     exec.bench.keys.shards_mut().for_each(Shard::release_spare_pages);
-    exec.core.shared.system.purge_allocator();
+    exec.core.purge();
+    let (shared, own) = (&exec.core.shared, exec.core.id);
+    shared.map.shards().filter(|core| *core != own).for_each(|core| shared.send(core, Body::Purge));
     reply.ok();
     Ok(())
+}
+
+impl Core {
+    /// Frees the buffers that it keeps for reuse, which are as large as the load has ever made them.
+    pub(crate) fn purge(&mut self) {
+        self.rounds.drop_spares();
+        self.spare_outputs.clear();
+        self.spare_transaction = None;
+        self.shared.system.purge_allocator();
+    }
 }

@@ -304,6 +304,10 @@ impl Rounds {
         })
     }
 
+    pub fn drop_spares(&mut self) {
+        self.spare.clear();
+    }
+
     #[inline]
     pub fn put_open(&mut self, mut round: Box<Round>) {
         if round.run_is_empty() {
