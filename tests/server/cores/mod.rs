@@ -23,7 +23,7 @@ impl Host {
 
     fn on(ports: PortRow, flags: &[&str]) -> Self {
         let mut command = Command::new(PROGRAM);
-        command.args(["--cluster-enabled", "cores", "--shards", "4"]).args(flags);
+        command.args(flags).args(["--cluster-enabled", "cores", "--shards", "4"]);
         let server = Server::spawn_at(&mut command, ports.first()).unwrap().ready().unwrap();
         server.client().wait_for_info("loading", 0);
         Self { server, ports }
@@ -199,6 +199,29 @@ fn a_flush_on_one_core_leaves_the_others_here_on_a_replica_and_in_the_aof() {
     drop(host);
     let (_server, mut client) = home.start(&journaled);
     Contents::of(&mut client).assert_same(&expected, "the AOF");
+}
+
+#[test]
+fn a_role_changes_by_failover_and_lasts_by_config_rewrite() {
+    let home = Home::new();
+    let file = home.path().join("slotwise.conf");
+    std::fs::write(&file, "repl-diskless-sync-delay 0\n").unwrap();
+    let flags = [&[file.to_str().unwrap()], &home.flags(&[])[..]].concat();
+    let (first, second) = (Host::start(&flags), Host::start(&[]));
+    let role = |host: &Host| host.server.client().info("role").text().to_owned();
+    let mut client = first.server.client();
+    second.server.client().ok(&format!("REPLICAOF 127.0.0.1 {}", first.server.address().port()));
+    client.ok("SET k v");
+    assert_eq!(client.call("WAIT 1 0").integer(), 1);
+    client.ok("FAILOVER");
+    client.wait_for_info("master_failover_state", "no-failover");
+    assert_eq!([role(&first), role(&second)], ["slave", "master"]);
+    assert_eq!(second.server.client().call("GET k"), Value::bulk("v"));
+
+    client.ok("CONFIG REWRITE");
+    let Host { server, ports } = first;
+    drop(server);
+    assert_eq!(role(&Host::on(ports, &flags)), "slave");
 }
 
 #[test]

@@ -21,10 +21,9 @@ use messages::Inbox;
 pub use options::bus_port;
 pub(crate) use options::check_announcements;
 use parking_lot::Mutex;
-pub(crate) use report::{is_enabled, mode};
 use slotwise_cluster::{Action, Bus, Replication, Revision, SlotSet, Topology};
 use slotwise_commands::prelude::*;
-use slotwise_config::Settings;
+use slotwise_config::{ClusterMode, Settings};
 use slotwise_store::UnixMillis;
 
 use crate::Shared;
@@ -40,6 +39,22 @@ const CLUSTER: Declaration =
     Declaration::container("cluster").docs("3.0.0", "", "Shows and changes the cluster.");
 
 pub(crate) const DISABLED: Error = Error::new("ERR This instance has cluster support disabled");
+
+/// Whether clients are shown a cluster: one of several servers, or one of this server's cores.
+pub(crate) fn is_enabled(settings: &Settings) -> bool {
+    settings.cluster_enabled != ClusterMode::No
+}
+
+/// Whether the server is one node of several, so that the bus decides its slots and its role.
+#[inline]
+pub(crate) fn is_node(settings: &Settings) -> bool {
+    settings.cluster_enabled == ClusterMode::Yes
+}
+
+/// For INFO and HELLO.
+pub(crate) fn mode(settings: &Settings) -> &'static str {
+    if is_enabled(settings) { "cluster" } else { "standalone" }
+}
 
 /// What a member needs from the runtime.
 pub trait BusHost: Send + Sync {

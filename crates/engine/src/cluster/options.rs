@@ -2,7 +2,7 @@
 
 use slotwise_cluster::packet::MAX_IP_LEN;
 use slotwise_cluster::{Address, BUS_PORT_OFFSET, EndpointKind, MAX_LABEL_LEN, Options};
-use slotwise_config::{ClusterMode, EndpointType, Settings};
+use slotwise_config::{EndpointType, Settings};
 
 /// A century. Any longer means the same, and could overflow.
 const MAX_NODE_TIMEOUT: u64 = 100 * 365 * 24 * 60 * 60 * 1000;
@@ -32,10 +32,9 @@ pub(crate) fn check_announcements(settings: &Settings) -> Result<(), (&'static s
             b"-._/",
         ),
     ];
-    let is_node = settings.cluster_enabled == ClusterMode::Yes;
     let mut broken =
         rules.into_iter().filter(|(_, text, most, marks)| !holds_only(text, *most, marks));
-    broken.next().filter(|_| is_node).map_or(Ok(()), |(name, _, most, marks)| {
+    broken.next().filter(|_| super::is_node(settings)).map_or(Ok(()), |(name, _, most, marks)| {
         let marks = marks.escape_ascii();
         Err((name, format!("it can hold at most {most} letters, digits and any of '{marks}'")))
     })

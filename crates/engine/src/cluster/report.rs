@@ -2,10 +2,10 @@
 
 use slotwise_cluster::{Bus, NodeFlags, Topology, Viewer};
 use slotwise_commands::prelude::*;
-use slotwise_config::{ClusterMode, Settings};
+use slotwise_config::ClusterMode;
 
 use super::admin::refused;
-use super::{DISABLED, cores, options};
+use super::{DISABLED, cores, is_enabled, options};
 use crate::exec::Local;
 use crate::registry::{Declaration, Handler, LocalFn, declare};
 use crate::{Core, Shared};
@@ -136,15 +136,6 @@ fn failure_reports(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply
         reply.count(bus.failure_reports(node));
         Ok(())
     })?
-}
-
-pub(crate) fn is_enabled(settings: &Settings) -> bool {
-    settings.cluster_enabled != ClusterMode::No
-}
-
-/// For INFO and HELLO.
-pub(crate) fn mode(settings: &Settings) -> &'static str {
-    if is_enabled(settings) { "cluster" } else { "standalone" }
 }
 
 impl Shared {

@@ -112,7 +112,7 @@ const REWRITE: Declaration = declare("config|rewrite", 2, Handler::Local(rewrite
 fn rewrite(local: &mut Local<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
     let mut settings = local.core.policy.users.written_into(local.settings());
     // A node's role is in nodes.conf, and it would not start with one here.
-    settings.replicaof.take_if(|_| crate::cluster::is_enabled(local.settings()));
+    settings.replicaof.take_if(|_| crate::cluster::is_node(local.settings()));
     (local.core.shared.system.rewrite_settings(&settings))
         .ok_or(Error::new("ERR The server is running without a config file"))?
         .map_err(|error| Error::text(format_args!("ERR Rewriting config file: {error}")))?;

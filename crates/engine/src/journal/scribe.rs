@@ -1,7 +1,6 @@
 //! Notes what commands change, as they run.
 
 use slotwise_commands::{Flags, Rewrite};
-use slotwise_config::ClusterMode;
 use slotwise_resp::{Arguments, Argv};
 use slotwise_script::Propagation;
 use slotwise_store::KeyChange;
@@ -60,7 +59,7 @@ impl Exec<'_> {
             _ if entry.flags.contains(Flags::PUBSUB | Flags::MAY_REPLICATE) => {
                 readers.remove(Propagation::AOF);
                 // In a cluster, the bus carries messages.
-                succeeded && self.core.policy.settings.cluster_enabled != ClusterMode::Yes
+                succeeded && !crate::cluster::is_node(&self.core.policy.settings)
             }
             // A script or a transaction is journaled as the commands that it ran.
             _ => has_changed && entry.flags.contains(Flags::WRITE) && entry.index.is_some(),

@@ -69,7 +69,7 @@ pub(super) const FAILOVER: Declaration =
 
 fn failover(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
     let shared = exec.core.shared.clone();
-    if cluster::is_enabled(&exec.core.policy.settings) {
+    if cluster::is_node(&exec.core.policy.settings) {
         return Err(IN_CLUSTER);
     }
     if args.len() == 1 && args.accept("ABORT") {
@@ -175,7 +175,7 @@ impl Exec<'_> {
         if !self.core.policy.is_replica() {
             return Err(Error::new("ERR PSYNC FAILOVER can't be sent to a master."));
         }
-        if cluster::is_enabled(&self.core.policy.settings) {
+        if cluster::is_node(&self.core.policy.settings) {
             return Err(IN_CLUSTER);
         }
         if self.core.shared.stream_point().is_none_or(|point| Some(point.id) != id) {

@@ -18,7 +18,7 @@ const fn change(name: &'static str, since: &'static str, summary: &'static str) 
 }
 
 fn replicaof(exec: &mut Exec<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
-    if exec.core.policy.settings.cluster_enabled == slotwise_config::ClusterMode::Yes {
+    if crate::cluster::is_node(&exec.core.policy.settings) {
         return Err(Error::new("ERR REPLICAOF not allowed in cluster mode."));
     }
     if exec.core.shared.is_failing_over() {

@@ -1,6 +1,6 @@
 //! What a script may touch on a node of a cluster.
 
-use slotwise_config::{ClusterMode, Settings};
+use slotwise_config::Settings;
 use slotwise_resp::Argv;
 use slotwise_script::Flags as ScriptFlags;
 use slotwise_store::Slot;
@@ -26,7 +26,7 @@ impl Confinement {
         flags: Option<ScriptFlags>,
         key: impl FnOnce() -> Option<&'a [u8]>,
     ) -> Self {
-        if settings.cluster_enabled != ClusterMode::Yes {
+        if !crate::cluster::is_node(settings) {
             return Self::None;
         }
         match (flags, key()) {

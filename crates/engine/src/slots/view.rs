@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
-use slotwise_config::{ClusterMode, Settings};
+use slotwise_config::Settings;
 use slotwise_store::Slot;
 
 use crate::Shared;
@@ -61,8 +61,7 @@ impl View {
 
     /// What a server goes by until a view is published.
     pub fn at_start(settings: &Settings) -> Option<Arc<Self>> {
-        let is_node = settings.cluster_enabled == ClusterMode::Yes;
-        is_node.then(|| Arc::new(Self::new(Endpoint::default())))
+        crate::cluster::is_node(settings).then(|| Arc::new(Self::new(Endpoint::default())))
     }
 
     /// Only a node that serves or takes a slot need be added, or this node's primary.
