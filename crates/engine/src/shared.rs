@@ -12,7 +12,7 @@ use slotwise_store::{Shard, ShardId, SlotMap, UnixMillis};
 
 use crate::acl::{DenialLog, Users};
 use crate::blocking::BlockedClients;
-use crate::client::{Card, ClientId};
+use crate::client::{Card, ClientHandle, ClientId};
 use crate::diagnosis::{Events, Monitors, hide_user_data};
 use crate::eviction::{Eviction, MemoryLimits};
 use crate::hotkeys::Survey;
@@ -20,7 +20,7 @@ use crate::journal::Aof;
 use crate::ledger::Ledger;
 use crate::loading::Loading;
 use crate::memory::DefragBoard;
-use crate::message::Body;
+use crate::message::{Body, Delivery};
 use crate::metrics::Readers;
 use crate::order::{Decrees, Dock, GateQueue, Sequencer, Stage};
 use crate::primary::Primary;
@@ -202,6 +202,11 @@ impl Shared {
         self.system.send(core, Message(body));
     }
 
+    /// Sends a delivery that is part of no round.
+    pub(crate) fn deliver(&self, delivery: Delivery) {
+        self.send(delivery.core(), Body::Deliver(vec![delivery]));
+    }
+
     #[inline]
     pub(crate) fn has_trackers(&self) -> bool {
         self.tracking.clients.load(Ordering::Relaxed) > 0
@@ -217,6 +222,13 @@ impl Shared {
         if let Some(card) = self.clients.lock().cards.remove(&id) {
             card.is_gone.store(true, Ordering::Relaxed);
         }
+    }
+
+    /// Has a client of any core closed. It is gone at once for all who look, and its core hears
+    /// before it reads from it.
+    pub(crate) fn disconnect(&self, client: ClientHandle) {
+        self.strike_off(client.id);
+        self.send(client.core, Body::Kill(client));
     }
 
     pub(crate) fn card(&self, id: ClientId) -> Option<Arc<Card>> {

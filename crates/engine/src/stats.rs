@@ -144,6 +144,18 @@ impl Stats {
         }
     }
 
+    /// Counts the error of a call that was refused before it ran.
+    pub fn count_refusal(&self, entry: Option<&Entry>, message: &[u8]) {
+        entry.and_then(|entry| self.of(entry)).inspect(|counters| counters.rejected.add(1));
+        self.count_error(message);
+    }
+
+    /// Counts the error of a call that ran.
+    pub fn count_failure(&self, entry: &Entry, message: &[u8]) {
+        self.of(entry).inspect(|counters| counters.failed.add(1));
+        self.count_error(message);
+    }
+
     pub fn reset(&self) {
         self.core.reset();
         self.commands.iter().for_each(CommandCounters::reset);

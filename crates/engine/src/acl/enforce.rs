@@ -125,9 +125,7 @@ impl Exec<'_> {
         else {
             return true;
         };
-        let stats = self.core.stats();
-        stats.of(entry).inspect(|counters| counters.rejected.add(1));
-        stats.count_error(&message);
+        self.core.stats().count_refusal(Some(entry), &message);
         reply.error(message);
         false
     }

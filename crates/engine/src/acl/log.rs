@@ -132,8 +132,7 @@ impl Core {
         user: &[u8],
     ) {
         let now = self.shared.system.now();
-        let is_here = caller.client.core == self.id;
-        if let Some(connection) = self.connection_of(caller.client).filter(|_| is_here) {
+        if let Some(connection) = self.connection_of(caller.client) {
             self[connection].update_card(now);
         }
         let client = self.shared.card(caller.client.id).map(|card| {

@@ -242,9 +242,7 @@ impl Exec<'_> {
         };
         let mut reply = Reply::new(waiter.caller.protocol);
         if let Err(Error::Reply(message)) = answer(&mut reply) {
-            let stats = self.core.stats();
-            stats.count_error(&message);
-            stats.of(waiter.entry).inspect(|counters| counters.failed.add(1));
+            self.core.stats().count_failure(waiter.entry, &message);
             reply.error(message);
         }
         self.release(&waiter, reply);

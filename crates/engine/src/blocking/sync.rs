@@ -10,7 +10,7 @@ use super::Waiter;
 use crate::Shared;
 use crate::client::Card;
 use crate::journal::{AOF_IS_OFF, write_acknowledgements};
-use crate::message::{Body, Delivery};
+use crate::message::Delivery;
 
 /// Who has the waiter's writes so far.
 #[derive(Default)]
@@ -89,7 +89,7 @@ impl Waiter {
         if shared.blocked.settle(self, || true) {
             let (client, mut reply) = (self.caller.client, Reply::new(self.caller.protocol));
             write(&mut reply);
-            shared.send(client.core, Body::Deliver(vec![Delivery::Unblocked(client, reply)]));
+            shared.deliver(Delivery::Unblocked(client, reply));
         }
     }
 }

@@ -18,7 +18,6 @@ use slotwise_store::{ShardId, UnixMillis};
 
 use crate::blocking::Waiting;
 use crate::eviction::ClientShare;
-use crate::message::Body;
 use crate::order::{Claim, GateTurn};
 use crate::registry::Entry;
 use crate::{Core, Io, Peer, SocketId};
@@ -198,9 +197,7 @@ impl Core {
         if victim == by {
             return self.end(victim.connection, Ending::AfterOutput);
         }
-        // It is gone at once for all who look, and its core hears before it reads from it.
-        self.shared.strike_off(victim.id);
-        self.shared.send(victim.core, Body::Kill(victim));
+        self.shared.disconnect(victim);
     }
 
     pub(crate) fn kill(&mut self, handle: ClientHandle) {

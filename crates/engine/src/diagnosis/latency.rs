@@ -109,7 +109,7 @@ fn histogram(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> R
     let commands: Vec<&Entry> = match args.peek() {
         None => REGISTRY.with_subcommands().collect(),
         Some(_) => (args.filter_map(|name| REGISTRY.find_full_name(name)))
-            .flat_map(|entry| std::iter::once(entry).chain(&entry.subcommands))
+            .flat_map(Entry::with_subcommands)
             .filter(|entry| seen.insert(entry.name))
             .collect(),
     };

@@ -9,7 +9,6 @@ use crate::Core;
 use crate::client::{Card, Client, Connection};
 use crate::commands::{OWN, on_or_off};
 use crate::exec::Local;
-use crate::message::Body;
 use crate::registry::{Declaration, Handler, declare};
 
 /// Buffers count in whole pages, so that small requests and replies post nothing.
@@ -92,8 +91,7 @@ impl Core {
                 let address = &card.peer.address;
                 log::info!("Evicting client {address}: its {size} bytes pass maxmemory-clients");
                 self.stats().core.evicted_clients.add(1);
-                self.shared.strike_off(card.handle.id);
-                self.shared.send(card.handle.core, Body::Kill(card.handle));
+                self.shared.disconnect(card.handle);
             }
         }
     }

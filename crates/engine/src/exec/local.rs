@@ -75,8 +75,7 @@ impl Core {
                 self.fail(entry, argv, error, mark, reply)
             }
             Error::Reply(message) => {
-                self.stats().of(entry).inspect(|counters| counters.failed.add(1));
-                self.stats().count_error(&message);
+                self.stats().count_failure(entry, &message);
                 reply.error(message);
                 None
             }

@@ -155,15 +155,12 @@ impl Queue {
 
     fn release(&mut self, shared: &Shared) {
         let Kept { safe, synced, is_stalled } = self.kept;
-        let tell = |client: ClientHandle, withheld| {
-            shared.send(client.core, Body::Deliver(vec![Delivery::Withhold(client, withheld)]));
-        };
         while let Some((_, client)) = self.withheld.pop_front_if(|(end, _)| *end <= safe) {
-            tell(client, false);
+            shared.deliver(Delivery::Withhold(client, false));
         }
         while let Some(held) = self.held.pop_front_if(|held| held.end <= safe || is_stalled) {
             for client in held.writers.into_iter().filter(|_| held.end > safe) {
-                tell(client, true);
+                shared.deliver(Delivery::Withhold(client, true));
                 self.withheld.push_back((held.end, client));
             }
             send_all(shared, held.letters);

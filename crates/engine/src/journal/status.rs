@@ -65,10 +65,6 @@ impl Shared {
         result
     }
 
-    pub fn is_snapshotting(&self) -> bool {
-        self.snapshots.running().is_some()
-    }
-
     pub fn order_base(&self, order: BaseOrder, now: UnixMillis) {
         let mut aof = self.aof.lock();
         aof.order = Some(order);

@@ -102,9 +102,8 @@ impl Exec<'_> {
     }
 
     fn stream_snapshot(&mut self, transfer: &Transfer, format: Box<dyn Format>) -> Chunks {
-        let snapshot = self.start_snapshot(format, |_, _| {}).expect("no other is running");
+        let mut snapshot = self.start_snapshot(format, |_, _| {}).expect("no other is running");
         transfer.spool.get_or_init(|| snapshot.spool()).spare_writers();
-        let mut snapshot = snapshot;
         Box::new(move |context| snapshot.poll_next(context))
     }
 

@@ -123,8 +123,7 @@ impl State {
         self.replicas.retain_mut(|replica| {
             let Some(reason) = reason(replica) else { return true };
             log::warn!("Dropping the replica {replica}: {reason}");
-            shared.strike_off(replica.card.handle.id);
-            shared.send(replica.card.handle.core, Body::Kill(replica.card.handle));
+            shared.disconnect(replica.card.handle);
             false
         });
         if self.replicas.len() < count {

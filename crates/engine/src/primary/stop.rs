@@ -6,7 +6,7 @@ use super::replicas::Replica;
 use super::{Mode, State, millis};
 use crate::client::ClientHandle;
 use crate::exec::Exec;
-use crate::message::{Body, Delivery};
+use crate::message::Delivery;
 use crate::saving::StopOptions;
 use crate::{Core, Shared};
 
@@ -52,7 +52,7 @@ impl Shared {
         let Some(Stop { clients, .. }) = state.stop.take() else { return false };
         state.hold_or_release_writers(self);
         for client in clients {
-            self.send(client.core, Body::Deliver(vec![Delivery::Withhold(client, false)]));
+            self.deliver(Delivery::Withhold(client, false));
         }
         true
     }

@@ -6,12 +6,12 @@ use slotwise_script::Flags as ScriptFlags;
 use crate::Core;
 use crate::exec::Exec;
 
-const READ_ONLY: &str = "READONLY You can't write against a read only replica.";
+pub(crate) const READ_ONLY: &str = "READONLY You can't write against a read only replica.";
 const PRIMARY_DOWN: &str =
     "MASTERDOWN Link with MASTER is down and replica-serve-stale-data is set to 'no'.";
 
 impl Core {
-    fn is_read_only(&self) -> bool {
+    pub(crate) fn is_read_only(&self) -> bool {
         self.policy.is_replica() && self.policy.settings.replica_read_only
     }
 

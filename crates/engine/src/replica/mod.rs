@@ -18,6 +18,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::task::Waker;
 
+pub(crate) use admit::READ_ONLY;
 use apply::{Failures, Inbox};
 pub(crate) use commands::COMMANDS;
 use own_deadlines::OwnDeadlines;

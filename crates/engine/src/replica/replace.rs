@@ -48,7 +48,7 @@ impl Exec<'_> {
         shared.following.state.lock().is_replacing = true;
         shared.begin_loading(len);
         shared.forget_history();
-        shared.snapshots.running().inspect(|spool| spool.abandon());
+        shared.abandon_snapshot();
         *shared.following.own_deadlines.lock() = Default::default();
         if self.core.policy.settings.appendonly {
             self.journal_milestone(Milestone::Stop);

@@ -158,7 +158,7 @@ impl Shared {
     }
 
     fn stop(&self) {
-        self.snapshots.running().inspect(|spool| spool.abandon());
+        self.abandon_snapshot();
         self.system.shut_down();
     }
 }

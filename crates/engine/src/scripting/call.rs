@@ -85,6 +85,10 @@ fn denies_oom(profile: Profile) -> bool {
         .is_some_and(|flags| !flags.intersects(ScriptFlags::ALLOW_OOM | ScriptFlags::NO_WRITES))
 }
 
+fn only_reads(profile: Profile) -> bool {
+    profile.flags.is_some_and(|flags| flags.contains(ScriptFlags::NO_WRITES))
+}
+
 impl Scripts {
     /// What is known of the script that a request runs: `None` if it runs none, and `Some(None)`
     /// if it names one that is not there yet.
@@ -109,13 +113,8 @@ impl Scripts {
 
     /// Whether a request runs a script that nothing keeps from writing.
     pub fn may_write(&self, entry: &Entry, argv: Argv<'_>) -> bool {
-        let is_harmless = |profile: Option<Profile>| {
-            profile
-                .and_then(|it| it.flags)
-                .is_some_and(|flags| flags.contains(ScriptFlags::NO_WRITES))
-        };
         !entry.flags.contains(Flags::READONLY)
-            && self.profile(entry, argv).is_some_and(|it| !is_harmless(it))
+            && self.profile(entry, argv).is_some_and(|it| !it.is_some_and(only_reads))
     }
 
     /// Whether it also has a `#!` line, and so counts as a write before it runs.
@@ -126,8 +125,7 @@ impl Scripts {
 
     /// Whether a request runs a script whose flags say that it only reads.
     pub fn declares_no_writes(&self, entry: &Entry, argv: Argv<'_>) -> bool {
-        let flags = self.profile(entry, argv).flatten().and_then(|profile| profile.flags);
-        flags.is_some_and(|flags| flags.contains(ScriptFlags::NO_WRITES))
+        self.profile(entry, argv).flatten().is_some_and(only_reads)
     }
 
     /// Whether a request runs a script that needs every shard. So does one that is missing, as an

@@ -89,7 +89,7 @@ impl<'a, 'e> Run<'a, 'e> {
             self.exec.core.disk_error().map_or(Ok(()), Err)?;
             self.exec.core.replicas_error().map_or(Ok(()), Err)?;
             if self.busy.as_ref().is_some_and(|busy| !busy.begin_writing()) {
-                return Err("ERR Script killed by user with SCRIPT KILL...".into());
+                return Err(format!("ERR {KILLED}"));
             }
             self.has_written = true;
         }
@@ -98,9 +98,7 @@ impl<'a, 'e> Run<'a, 'e> {
 
     #[cold]
     fn refuse(&self, entry: Option<&Entry>, message: &str, reply: &mut Reply) {
-        let stats = self.exec.core.stats();
-        entry.and_then(|entry| stats.of(entry)).inspect(|counters| counters.rejected.add(1));
-        stats.count_error(message.as_bytes());
+        self.exec.core.stats().count_refusal(entry, message.as_bytes());
         reply.error(message);
     }
 }

@@ -58,8 +58,7 @@ impl Exec<'_> {
             self.session().transaction.iter_mut().for_each(|queued| queued.doom());
         }
         if let Error::Reply(message) = self.core.refusal_for(&self.caller, refusal) {
-            self.core.stats().of(entry).inspect(|counters| counters.rejected.add(1));
-            self.core.stats().count_error(&message);
+            self.core.stats().count_refusal(Some(entry), &message);
             reply.error(message);
         }
         false

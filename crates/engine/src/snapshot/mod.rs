@@ -51,6 +51,16 @@ impl Snapshots {
     }
 }
 
+impl Shared {
+    pub fn is_snapshotting(&self) -> bool {
+        self.snapshots.running().is_some()
+    }
+
+    pub(crate) fn abandon_snapshot(&self) {
+        self.snapshots.running().inspect(|spool| spool.abandon());
+    }
+}
+
 impl Exec<'_> {
     /// Cuts a snapshot here, unless one is running. The command holds every shard, and hands the
     /// result to a consumer. `on_end` is called once, on any thread, with the consumer's outcome
@@ -60,7 +70,7 @@ impl Exec<'_> {
         format: Box<dyn Format>,
         on_end: impl FnOnce(&Shared, io::Result<u64>) + Send + 'static,
     ) -> Option<Snapshot> {
-        if self.core.shared.snapshots.running().is_some() {
+        if self.core.shared.is_snapshotting() {
             return None;
         }
         while self.bench.keys.walk(usize::MAX) {}

@@ -15,7 +15,7 @@ pub use greeting::Greeting;
 use greeting::{Answer, Handshake};
 use payload::Payload;
 pub use retry::Retry;
-use slotwise_resp::Reply;
+use slotwise_resp::write_command;
 use slotwise_store::UnixMillis;
 use stream::Stream;
 pub use stream::{Batch, Command};
@@ -69,9 +69,7 @@ pub struct Link {
 }
 
 fn write_request(output: &mut Vec<u8>, words: &[impl AsRef<[u8]>]) {
-    let mut request = Reply::default();
-    request.bulks(words.iter());
-    output.extend(request.into_bytes());
+    write_command(output, words.len(), words.iter().map(AsRef::as_ref));
 }
 
 impl Link {

@@ -19,6 +19,7 @@ use super::order::Order;
 use crate::client::{Caller, ClientId};
 use crate::exec::Exec;
 use crate::registry::{Entry, ExecFn, Handler, REGISTRY, declare};
+use crate::replica::READ_ONLY;
 use crate::restrictions::Restriction;
 use crate::{Core, Shared};
 
@@ -152,8 +153,8 @@ fn land(exec: &mut Exec<'_>, args: &mut Args<'_>, _: &mut Reply) -> Result<()> {
         return Ok(());
     }
     let changes = exec.bench.keys.changes.count;
-    let outcome = match exec.core.policy.is_replica() && !exec.core.policy.is_writable_replica() {
-        true => Err(Error::new("READONLY You can't write against a read only replica.")),
+    let outcome = match exec.core.is_read_only() {
+        true => Err(Error::new(READ_ONLY)),
         false => exec.settle(&order, &sent, &receipt),
     };
     let entry = REGISTRY.find(super::MIGRATE.name.as_bytes()).expect("it is declared");
