@@ -106,7 +106,7 @@ impl Delivery {
             Self::ChannelGone(client, _) | Self::Withhold(client, _) | Self::SeeOff(client) => {
                 client.core
             }
-            Self::ToBus(_) => ShardId::default(),
+            Self::ToBus(_) => ShardId::FIRST,
             Self::Message { core, .. } | Self::Feed(Feed { core, .. }) => *core,
         }
     }

@@ -65,6 +65,9 @@ impl Slot {
 pub struct ShardId(u16);
 
 impl ShardId {
+    /// Every server has this one, so its core does the work that only one core may do.
+    pub const FIRST: Self = Self(0);
+
     #[inline]
     pub fn new(index: usize) -> Self {
         Self(index as u16)

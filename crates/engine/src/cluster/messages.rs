@@ -40,7 +40,7 @@ impl Shared {
         inbox.bytes += size(&published);
         inbox.messages.push_back(published);
         if inbox.messages.len() == 1 {
-            self.send(ShardId::default(), Body::Stir);
+            self.send(ShardId::FIRST, Body::Stir);
         }
     }
 
@@ -79,7 +79,7 @@ impl Exec<'_> {
 impl Core {
     /// One core delivers them all, so that they keep their order.
     pub(crate) fn bus_chore(&self) -> Option<&'static Entry> {
-        let member = self.shared.membership.get().filter(|_| self.id == ShardId::default())?;
+        let member = self.shared.membership.get().filter(|_| self.id == ShardId::FIRST)?;
         (!member.inbox.lock().messages.is_empty()).then_some(&DELIVER)
     }
 }

@@ -61,7 +61,7 @@ impl Shared {
         let for_log = |it: Failure| Failure { message: UserData(it.message).to_string(), ..it };
         let replaying =
             Replaying::new(move |failures| report(failures.into_iter().map(for_log).collect()));
-        self.send(ShardId::default(), Body::Replay(Box::new((replay, replaying))));
+        self.send(ShardId::FIRST, Body::Replay(Box::new((replay, replaying))));
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use slotwise_commands::{Args, Result};
 use slotwise_resp::Reply;
 use slotwise_script::Propagation;
-use slotwise_store::UnixMillis;
+use slotwise_store::{ShardId, UnixMillis};
 
 use super::Milestone;
 use crate::exec::Exec;
@@ -138,7 +138,7 @@ fn cut_base(exec: &mut Exec<'_>, _: &mut Args<'_>, _: &mut Reply) -> Result<()> 
 impl Core {
     /// The errand that cuts the AOF's new base, if that is ordered and can be done now.
     pub(crate) fn base_chore(&self) -> Option<&'static Entry> {
-        let is_due = self.id.index() == 0
+        let is_due = self.id == ShardId::FIRST
             && !self.shared.is_snapshotting()
             && !self.shared.is_replacing_data()
             && self.shared.aof.lock().order.is_some();

@@ -181,7 +181,7 @@ impl Loader {
                     }
                 }
                 Some(Record::Function(source)) => {
-                    deliver(ShardId::new(0), Parcel::of_library(offset, source))?;
+                    deliver(ShardId::FIRST, Parcel::of_library(offset, source))?;
                 }
                 Some(Record::Aux { name: b"used-mem", value }) => {
                     let bytes = parse_i64(value).unwrap_or(0);

@@ -48,7 +48,7 @@ impl Shared {
 
     fn add_reader(&self, reader: Reader) {
         self.readers.0.lock().push(reader);
-        self.send(ShardId::default(), Body::Stir);
+        self.send(ShardId::FIRST, Body::Stir);
     }
 
     /// Whether commands are being refused with BUSY.
@@ -59,6 +59,6 @@ impl Shared {
 
 impl Core {
     pub(crate) fn reading_chore(&self) -> Option<&'static Entry> {
-        (self.id.index() == 0 && !self.shared.readers.0.lock().is_empty()).then_some(&READ)
+        (self.id == ShardId::FIRST && !self.shared.readers.0.lock().is_empty()).then_some(&READ)
     }
 }

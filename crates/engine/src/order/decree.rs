@@ -30,7 +30,7 @@ impl Shared {
         let mut decrees = self.decrees.lock();
         decrees.push_back(Box::new(decree));
         if decrees.len() == 1 {
-            self.queue_at_gate(Holder { core: ShardId::new(0), connection: None });
+            self.queue_at_gate(Holder { core: ShardId::FIRST, connection: None });
         }
     }
 }

@@ -23,7 +23,7 @@ const PING: &[u8] = b"*1\r\n$4\r\nping\r\n";
 impl Shared {
     /// Has the watch look now.
     pub(super) fn watch_replicas(&self) {
-        self.send(ShardId::new(0), Body::Watch);
+        self.send(ShardId::FIRST, Body::Watch);
     }
 
     pub(crate) fn configure_primary(&self, settings: Arc<Settings>) {

@@ -54,7 +54,7 @@ impl Inbox {
 
     pub fn add(&mut self, shared: &Shared, batch: Batch, needs_gate: bool) {
         if self.batches.is_empty() {
-            shared.send(ShardId::default(), Body::Stir);
+            shared.send(ShardId::FIRST, Body::Stir);
         }
         self.unapplied += weight(&batch);
         self.batches.push_back((batch, needs_gate));
@@ -108,7 +108,7 @@ impl Core {
     /// Plans what a replica's first core has to do. Returns when to look again, unless stirred.
     #[cold]
     pub(crate) fn plan_following(&mut self) -> UnixMillis {
-        if self.id != ShardId::default() || !self.policy.is_replica() {
+        if self.id != ShardId::FIRST || !self.policy.is_replica() {
             return UnixMillis::NEVER;
         }
         if let Some(until) = self.stream_held_until() {

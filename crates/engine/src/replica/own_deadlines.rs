@@ -69,7 +69,7 @@ impl Exec<'_> {
         let due = deadlines.due();
         deadlines.set((db, key.into()), deadline.filter(|_| !keys.is_replaying()));
         if deadlines.due() < due {
-            self.core.shared.send(ShardId::default(), Body::Stir);
+            self.core.shared.send(ShardId::FIRST, Body::Stir);
         }
     }
 }

@@ -195,7 +195,7 @@ impl Core {
     pub(crate) fn save_chore(&self) -> std::result::Result<&'static Entry, UnixMillis> {
         let shared = &self.shared;
         // The cores are stirred when a snapshot or a load ends.
-        if self.id.index() > 0 || shared.is_snapshotting() || shared.lacks_data() {
+        if self.id != ShardId::FIRST || shared.is_snapshotting() || shared.lacks_data() {
             return Err(UnixMillis::NEVER);
         }
         let status = shared.saving.status.lock();

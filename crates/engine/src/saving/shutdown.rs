@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use slotwise_commands::prelude::*;
 use slotwise_config::Settings;
-use slotwise_store::UnixMillis;
+use slotwise_store::{ShardId, UnixMillis};
 
 use crate::client::Ending;
 use crate::exec::{Exec, Local};
@@ -167,7 +167,7 @@ impl Core {
     /// The errand of the last save, if a signal has asked for it.
     pub(crate) fn stop_chore(&self) -> Option<&'static Entry> {
         let is_asked =
-            self.id.index() == 0 && self.shared.saving.status.lock().stop_request.is_some();
+            self.id == ShardId::FIRST && self.shared.saving.status.lock().stop_request.is_some();
         is_asked.then_some(&SIGNALLED)
     }
 }
