@@ -40,7 +40,6 @@ mod saving;
 mod scripting;
 mod shared;
 mod slots;
-mod slowlog;
 mod snapshot;
 mod stats;
 mod system;

@@ -9,6 +9,7 @@ mod latency;
 mod load;
 mod monitor;
 mod running;
+mod slowlog;
 mod timing;
 mod user_data;
 
@@ -18,6 +19,7 @@ pub(crate) use histogram::Histogram;
 pub(crate) use load::Marks;
 pub(crate) use monitor::{Monitor, Monitors};
 pub(crate) use running::Running;
+pub(crate) use slowlog::{SlowLog, SlowTotals};
 pub(crate) use user_data::{UserData, hide_user_data};
 
 use crate::registry::Declaration;
@@ -31,4 +33,8 @@ pub(crate) const COMMANDS: &[Declaration] = &[
     latency::GRAPH,
     latency::DOCTOR,
     latency::HISTOGRAM,
+    slowlog::SLOWLOG,
+    slowlog::GET,
+    slowlog::LEN,
+    slowlog::RESET,
 ];

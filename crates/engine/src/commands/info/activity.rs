@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use slotwise_store::ShardStats;
 
 use super::Report;
+use crate::diagnosis::SlowTotals;
 use crate::exec::Exec;
 use crate::pubsub::Kind;
 use crate::registry::REGISTRY;
-use crate::slowlog::SlowTotals;
 use crate::stats::{CommandCounters, Counter};
 
 pub(super) fn stats(exec: &Exec<'_>, report: &mut Report) {

@@ -1,14 +1,16 @@
-//! The commands that took longest to run.
+//! SLOWLOG: the commands that took longest to run.
 
 use std::collections::{BTreeMap, VecDeque};
 
 use slotwise_commands::Flags;
-use slotwise_resp::Argv;
+use slotwise_commands::prelude::*;
 
 use crate::Core;
 use crate::acl::redacted;
 use crate::client::ClientId;
-use crate::registry::Entry;
+use crate::commands::ON_ALL_NODES;
+use crate::exec::Local;
+use crate::registry::{Declaration, Entry, Handler, declare};
 
 pub(crate) struct SlowCommand {
     pub id: u64,
@@ -47,7 +49,7 @@ impl SlowTotals {
 
 impl Core {
     #[cold]
-    pub(crate) fn log_slow(&self, entry: &Entry, argv: Argv<'_>, client: ClientId, micros: u64) {
+    pub(super) fn log_slow(&self, entry: &Entry, argv: Argv<'_>, client: ClientId, micros: u64) {
         if entry.flags.contains(Flags::SKIP_SLOWLOG) {
             return;
         }
@@ -87,4 +89,54 @@ impl Core {
         });
         log.commands.truncate(settings.slowlog_max_len);
     }
+}
+
+pub(super) const SLOWLOG: Declaration =
+    Declaration::container("slowlog").docs("2.2.12", "", "Shows the commands that ran longest.");
+
+pub(super) const GET: Declaration = declare("slowlog|get", -2, Handler::Settled(get))
+    .flags(ADMIN | LOADING | STALE)
+    .tips(&["request_policy:all_nodes", "nondeterministic_output"])
+    .docs("2.2.12", "[count]", "Lists the latest slow commands: 10, so many, or all for -1.");
+
+fn get(local: &mut Local<'_>, args: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
+    let count = match args.len() {
+        0 => 10,
+        1 => args.integer_or(-1..=i64::MAX, "ERR count should be greater than or equal to -1")?,
+        _ => return Err(Error::BadSubcommand),
+    };
+    let log = local.core.shared.slowlog.lock();
+    let commands = log.commands.iter().take(count as usize);
+    reply.array(commands.len());
+    for command in commands {
+        reply.array(6);
+        reply.integer(command.id as i64);
+        reply.integer(command.unix_seconds);
+        reply.integer(command.micros as i64);
+        reply.bulks(command.arguments.iter());
+        reply.bulk(&command.address);
+        reply.bulk(&command.client_name);
+    }
+    Ok(())
+}
+
+pub(super) const LEN: Declaration = declare("slowlog|len", 2, Handler::Settled(len))
+    .flags(ADMIN | LOADING | STALE)
+    .tips(&["request_policy:all_nodes", "response_policy:agg_sum", "nondeterministic_output"])
+    .docs("2.2.12", "", "Counts the entries of the slow log.");
+
+fn len(local: &mut Local<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
+    reply.count(local.core.shared.slowlog.lock().commands.len());
+    Ok(())
+}
+
+pub(super) const RESET: Declaration = declare("slowlog|reset", 2, Handler::Settled(reset))
+    .flags(ADMIN | LOADING | STALE)
+    .tips(ON_ALL_NODES)
+    .docs("2.2.12", "", "Empties the slow log.");
+
+fn reset(local: &mut Local<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Result<()> {
+    local.core.shared.slowlog.lock().commands.clear();
+    reply.ok();
+    Ok(())
 }
