@@ -48,8 +48,7 @@ mod transaction;
 
 pub use acl::Access;
 pub use client::Connection;
-pub use cluster::CorePorts;
-pub use cluster::{BusHost, BusWork, bus_port};
+pub use cluster::{BusHost, BusWork, CorePorts, bus_port};
 pub use commands::command_page;
 pub use journal::{AofStatus, BaseOrder, Extract, Failure, Kept, Milestone, Position, Replay};
 pub use loading::{LoadError, Loader, Source};

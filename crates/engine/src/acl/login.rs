@@ -19,7 +19,7 @@ impl Core {
 
     /// Makes a new connection the user that its certificate names, if that exists and is on.
     /// Otherwise it stays the default user, and the attempt is logged.
-    pub fn log_in_by_certificate(&mut self, connection: Connection, name: &[u8]) {
+    pub(crate) fn log_in_by_certificate(&mut self, connection: Connection, name: &[u8]) {
         match self.policy.users.find(name).filter(|(_, user)| user.is_on) {
             Some((id, _)) => self.become_user(connection, id),
             None => {

@@ -92,44 +92,44 @@ impl State {
 /// The calls of the link to a primary.
 impl Shared {
     /// The end of the history, unless it is not recorded.
-    pub fn stream_point(&self) -> Option<StreamPoint> {
+    pub(crate) fn stream_point(&self) -> Option<StreamPoint> {
         self.primary.state.lock().history.point()
     }
 
     #[inline]
-    pub fn stream_offset(&self) -> u64 {
+    pub(crate) fn stream_offset(&self) -> u64 {
         self.primary.offset.load(Ordering::Acquire)
     }
 
     /// From now on only a primary's bytes extend the history.
-    pub fn follow_primary(&self) {
+    pub(crate) fn follow_primary(&self) {
         let mut state = self.primary.state.lock();
         state.is_upstream_up = false;
         self.primary.set_mode(Mode::Relaying);
     }
 
     /// A replica takes on replicas of its own only while it is in step with its primary.
-    pub fn set_upstream_up(&self, is_up: bool) {
+    pub(crate) fn set_upstream_up(&self, is_up: bool) {
         self.primary.state.lock().is_upstream_up = is_up;
     }
 
     /// The data is about to be replaced, and then belongs to no history. Its offset is 0, since
     /// Sentinel promotes the replica with the highest.
-    pub fn forget_history(&self) {
+    pub(crate) fn forget_history(&self) {
         let mut state = self.primary.state.lock();
         state.drop_replicas(self, |_| Some("this server needs a full sync itself"));
         state.replace_history(self, History::new(random_id(), 0));
     }
 
     /// The data is that of another server at `point`.
-    pub fn adopt_history(&self, point: StreamPoint) {
+    pub(crate) fn adopt_history(&self, point: StreamPoint) {
         let mut state = self.primary.state.lock();
         self.primary.set_mode(Mode::Relaying);
         state.replace_history(self, History::from_point(point));
     }
 
     /// The primary goes on from where the history ends, and calls it `id`.
-    pub fn continue_history(&self, id: ReplicationId) {
+    pub(crate) fn continue_history(&self, id: ReplicationId) {
         let mut state = self.primary.state.lock();
         if id != state.history.id() {
             state.rename_history(self, id);
@@ -138,7 +138,7 @@ impl Shared {
 
     /// The server's own writes extend the history from now on, under a new name. No round may be
     /// in flight.
-    pub fn promote_history(&self) {
+    pub(crate) fn promote_history(&self) {
         let mut state = self.primary.state.lock();
         state.rename_history(self, random_id());
         state.needed_at = self.system.now();

@@ -64,7 +64,7 @@ impl LinkStatus {
 }
 
 impl Shared {
-    pub fn link_status(&self) -> LinkStatus {
+    pub(crate) fn link_status(&self) -> LinkStatus {
         self.following.state.lock().status
     }
 
