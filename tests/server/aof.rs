@@ -205,6 +205,24 @@ fn a_rewrite_waits_for_a_save_and_a_save_for_a_rewrite() {
 }
 
 #[test]
+fn resetstat_forgets_how_often_a_rewrite_or_save_failed_but_not_that_it_did() {
+    let home = Home::new();
+    let (server, mut client) = home.start(&["--rdbcompression", "no"]);
+    client.call("SETRANGE long 2000000 x");
+    server.limit_file_size(Some(1 << 20));
+    for (command, count, verdict) in [
+        ("BGREWRITEAOF", "aof_rewrites_consecutive_failures", "aof_last_bgrewrite_status"),
+        ("BGSAVE", "rdb_saves_consecutive_failures", "rdb_last_bgsave_status"),
+    ] {
+        client.call(command);
+        client.wait_for_info(verdict, "err");
+        assert_eq!(client.info(count).integer(), 1);
+        client.ok("CONFIG RESETSTAT");
+        assert_eq!((client.info(count).integer(), client.info(verdict).text()), (0, "err"));
+    }
+}
+
+#[test]
 fn it_does_not_stop_before_its_first_base_is_complete() {
     let home = Home::new();
     let (_server, mut client) = home.start(&["--rdb-key-save-delay", "1000000000"]);

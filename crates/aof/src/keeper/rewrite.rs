@@ -198,10 +198,9 @@ impl<D: Disk> Keeper<D> {
         let failures = self.shared.change_aof_status(|status| {
             status.rewrite_began = None;
             status.last_rewrite_millis = Some(rewrite.map_or(0, |it| now.since(it.began)));
-            match outcome {
-                Some(Ok(())) => status.rewrite_failures = 0,
-                Some(Err(_)) => status.rewrite_failures += 1,
-                None => {}
+            if let Some(outcome) = outcome {
+                status.last_rewrite_failed = outcome.is_err();
+                status.rewrite_failures = outcome.map_or(status.rewrite_failures + 1, |()| 0);
             }
             status.rewrite_failures
         });

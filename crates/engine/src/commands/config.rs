@@ -95,9 +95,9 @@ fn reset_stats(exec: &mut Exec<'_>, _: &mut Args<'_>, reply: &mut Reply) -> Resu
     exec.core.shared.eviction.reset_statistics();
     exec.core.shared.catalog.reset_statistics();
     exec.bench.observers.iter_mut().for_each(|shard| shard.slot_loads = Default::default());
-    exec.core.shared.change_aof_status(|status| status.rewrites = 0);
+    exec.core.shared.change_aof_status(|it| (it.rewrites, it.rewrite_failures) = (0, 0));
     exec.core.shared.reset_failed_stream_commands();
-    exec.core.shared.saving.status.lock().saves = 0;
+    exec.core.shared.saving.reset_statistics();
     exec.core.shared.primary.state.lock().counts = Default::default();
     exec.bench.keys.shards_mut().for_each(|shard| shard.stats = ShardStats::default());
     reply.ok();

@@ -33,7 +33,8 @@ pub struct AofStatus {
     pub rewrite_began: Option<UnixMillis>,
     pub last_rewrite_millis: Option<i64>,
     pub rewrites: u64,
-    /// Since the last that succeeded.
+    pub last_rewrite_failed: bool,
+    /// Since the last that succeeded, or CONFIG RESETSTAT.
     pub rewrite_failures: u64,
 }
 

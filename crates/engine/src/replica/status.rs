@@ -140,7 +140,7 @@ impl Shared {
         fields
     }
 
-    /// How many commands from primaries have failed since the server started.
+    /// How many commands from primaries have failed since the start, or CONFIG RESETSTAT.
     pub(crate) fn failed_stream_commands(&self) -> u64 {
         self.following.state.lock().failures.count
     }

@@ -71,6 +71,11 @@ impl Saving {
         self.changes.iter().map(|count| count.load(Relaxed)).sum()
     }
 
+    pub fn reset_statistics(&self) {
+        let mut status = self.status.lock();
+        (status.saves, status.consecutive_failures) = (0, 0);
+    }
+
     /// Takes the data as it is now to be that of the file, which has just been loaded.
     pub fn forget_changes(&self) {
         self.status.lock().saved_changes = self.changes();

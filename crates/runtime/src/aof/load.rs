@@ -98,10 +98,10 @@ impl Aof {
             self.keeper().begin(self.system.now());
             self.system.wake_keeper();
             loop {
-                match self.shared.change_aof_status(|it| (it.lacks_base, it.rewrite_failures)) {
+                match self.shared.change_aof_status(|it| (it.lacks_base, it.last_rewrite_failed)) {
                     (false, _) => break,
-                    (true, 0) => thread::sleep(WAIT),
-                    (true, _) => return Err(format!("cannot write {}", directory.display())),
+                    (true, false) => thread::sleep(WAIT),
+                    (true, true) => return Err(format!("cannot write {}", directory.display())),
                 }
             }
             self.shared.end_loading();

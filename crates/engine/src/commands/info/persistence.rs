@@ -35,7 +35,7 @@ fn aof(exec: &Exec<'_>, report: &mut Report) {
     report.field("aof_rewrite_scheduled", u8::from(is_scheduled));
     report.field("aof_last_rewrite_time_sec", seconds(status.last_rewrite_millis));
     report.field("aof_current_rewrite_time_sec", seconds(running_for.filter(|_| is_rewriting)));
-    report.field("aof_last_bgrewrite_status", verdict(status.rewrite_failures > 0));
+    report.field("aof_last_bgrewrite_status", verdict(status.last_rewrite_failed));
     report.field("aof_rewrites", status.rewrites);
     report.field("aof_rewrites_consecutive_failures", status.rewrite_failures);
     report.field("aof_last_write_status", verdict(status.write_error.is_some()));
