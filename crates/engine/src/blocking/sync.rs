@@ -1,6 +1,8 @@
 //! The waits of WAIT and WAITAOF, which are on no key. The AOF's syncs and the replicas'
 //! acknowledgements end them.
 
+use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
@@ -31,6 +33,15 @@ impl Waiter {
 
     pub fn is_settled(&self) -> bool {
         *self.settled.lock()
+    }
+
+    /// Joins `list` with its goal. Those that have timed out go before the list grows.
+    pub fn enlist<Goal>(self: Arc<Self>, goal: Goal, list: &mut VecDeque<(Goal, Arc<Self>)>) {
+        if list.len() == list.capacity() {
+            list.retain(|(_, waiter)| !waiter.is_settled());
+            list.reserve(list.len());
+        }
+        list.push_back((goal, self));
     }
 
     pub fn card(&self) -> Option<&Card> {

@@ -128,12 +128,7 @@ impl Queue {
         }
         shared.primary.state.lock().await_replicas(shared, waiter.clone(), wrote);
         if counts_aof && !self.is_synced() && !waiter.is_settled() {
-            // Those that have timed out go before the list grows.
-            if self.waiters.len() == self.waiters.capacity() {
-                self.waiters.retain(|(_, waiter)| !waiter.is_settled());
-                self.waiters.reserve(self.waiters.len());
-            }
-            self.waiters.push_back((self.untaken.end, waiter));
+            waiter.enlist(self.untaken.end, &mut self.waiters);
             self.untaken.wants_sync = true;
             shared.system.wake_keeper();
         }

@@ -17,6 +17,7 @@ mod transfer;
 mod wait;
 mod watch;
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, Ordering};
 
@@ -67,7 +68,7 @@ pub(crate) struct State {
     is_upstream_up: bool,
     replicas: Vec<Replica>,
     /// The calls of WAIT and WAITAOF, each with the offset that replicas must reach.
-    waiters: Vec<(u64, Arc<Waiter>)>,
+    waiters: VecDeque<(u64, Arc<Waiter>)>,
     /// The offset before the latest request for acknowledgements.
     asked_at: Option<u64>,
     pinged_at: UnixMillis,
@@ -118,7 +119,7 @@ impl Primary {
             settings,
             is_upstream_up: false,
             replicas: Vec::new(),
-            waiters: Vec::new(),
+            waiters: VecDeque::new(),
             asked_at: None,
             pinged_at: UnixMillis(0),
             quiet_until: UnixMillis(0),

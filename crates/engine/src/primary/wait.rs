@@ -99,12 +99,7 @@ impl State {
         if waiter.is_settled() {
             return;
         }
-        // Those that have timed out go before the list grows.
-        if self.waiters.len() == self.waiters.capacity() {
-            self.waiters.retain(|(_, waiter)| !waiter.is_settled());
-            self.waiters.reserve(self.waiters.len());
-        }
-        self.waiters.push((offset, waiter));
+        waiter.enlist(offset, &mut self.waiters);
         if self.asked_at < Some(offset) {
             self.ask_for_acknowledgements(shared);
         }
