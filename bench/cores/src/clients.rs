@@ -42,6 +42,8 @@ pub struct Clients {
     on_the_way: Vec<BinaryHeap<Reverse<(Nanos, usize, u64)>>>,
     /// By core and socket: how many replies it waits for.
     awaited: Vec<u64>,
+    /// When the latest reply came. CPUs run ahead of one another, so no one clock tells that.
+    pub answered_at: Nanos,
     /// The first that the server replied.
     pub error: Option<String>,
 }
@@ -60,6 +62,7 @@ impl Clients {
             unanswered: 0,
             on_the_way: vec![BinaryHeap::new(); cores],
             awaited: vec![0; cores * each_core],
+            answered_at: 0,
             error: None,
         }
     }
@@ -67,19 +70,19 @@ impl Clients {
     pub fn begin(&mut self, load: Load) {
         (self.unanswered, self.load) = (load.count, load);
         for socket in 0..self.each_core {
-            (0..self.on_the_way.len()).for_each(|core| self.send(core, socket));
+            (0..self.on_the_way.len()).for_each(|core| self.send(core, socket, self.answered_at));
         }
         for core in 0..self.on_the_way.len() {
             cpus::wake(core, self.next_arrival(core));
         }
     }
 
-    fn send(&mut self, core: usize, socket: usize) {
+    fn send(&mut self, core: usize, socket: usize, after: Nanos) {
         let commands = self.load.pipeline.min(self.load.count);
         if commands > 0 {
             self.load.count -= commands;
             self.awaited[core * self.each_core + socket] = commands;
-            let at = cpus::now() + costs::ROUND_TRIP + self.rng.u64(..costs::ROUND_TRIP);
+            let at = after + costs::ROUND_TRIP + self.rng.u64(..costs::ROUND_TRIP);
             self.on_the_way[core].push(Reverse((at, socket, commands)));
         }
     }
@@ -131,8 +134,9 @@ impl Clients {
             *awaited -= 1;
             self.unanswered -= 1;
         }
+        self.answered_at = self.answered_at.max(cpus::now());
         if *awaited == 0 {
-            self.send(core, socket.0);
+            self.send(core, socket.0, cpus::now());
         }
     }
 }

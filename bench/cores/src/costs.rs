@@ -23,3 +23,11 @@ pub const ROUND_TRIP: Nanos = 50_000;
 /// One write to the AOF, and each KiB of it.
 pub const APPEND: Nanos = 5_000;
 pub const APPEND_KIB: Nanos = 500;
+
+/// How long the sequencer's mutex is held for so many instructions, at 2.5 a nanosecond. The clock
+/// is read, and two cache lines come from other cores in turn: the mutex's, and the stamps'.
+pub fn under_mutex(instructions: f64) -> f64 {
+    const READ_CLOCK: f64 = 25.0;
+    const MOVE_LINE: f64 = 100.0;
+    instructions / 2.5 + READ_CLOCK + 2.0 * MOVE_LINE
+}

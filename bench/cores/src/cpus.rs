@@ -4,6 +4,8 @@
 #![expect(unsafe_code, reason = "the engine calls back with no way to pass the yielder")]
 
 use std::cell::{Cell, RefCell};
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::mem::ManuallyDrop;
 use std::ptr;
 
@@ -13,13 +15,39 @@ use corosensei::{Coroutine, Yielder};
 /// Virtual time, or a length of it.
 pub type Nanos = u64;
 
+/// When each CPU that is not running goes on.
+#[derive(Default)]
+struct Agenda {
+    due: Vec<Nanos>,
+    /// An entry is stale if its time is not that in `due`.
+    queue: BinaryHeap<Reverse<(Nanos, usize)>>,
+}
+
+impl Agenda {
+    fn bring_forward(&mut self, cpu: usize, at: Nanos) {
+        if at < self.due[cpu] {
+            self.due[cpu] = at;
+            self.queue.push(Reverse((at, cpu)));
+        }
+    }
+
+    fn first(&mut self) -> Option<(Nanos, usize)> {
+        loop {
+            let Reverse((at, cpu)) = *self.queue.peek()?;
+            if self.due[cpu] == at {
+                return Some((at, cpu));
+            }
+            self.queue.pop();
+        }
+    }
+}
+
 thread_local! {
     /// The running CPU's clock.
     static NOW: Cell<Nanos> = const { Cell::new(0) };
     /// When the first of the others goes on.
     static HORIZON: Cell<Nanos> = const { Cell::new(Nanos::MAX) };
-    /// When each goes on.
-    static DUE: RefCell<Vec<Nanos>> = const { RefCell::new(Vec::new()) };
+    static AGENDA: RefCell<Agenda> = RefCell::default();
     /// That of the running coroutine, or null.
     static YIELDER: Cell<*const Yielder<(), Nanos>> = const { Cell::new(ptr::null()) };
 }
@@ -38,8 +66,10 @@ pub fn spend(time: Nanos) -> bool {
 
 /// Lets the others catch up. No lock may be held.
 pub fn give_way() {
-    if spend(0) {
-        wait_until(now());
+    let until = now();
+    // One that is woken meanwhile is still busy.
+    while now() < until || now() > HORIZON.get() {
+        wait_until(until);
     }
 }
 
@@ -53,7 +83,7 @@ pub fn wait_until(due: Nanos) {
 
 /// Has a CPU that waits go on no later than `at`.
 pub fn wake(cpu: usize, at: Nanos) {
-    DUE.with_borrow_mut(|due| due[cpu] = at.min(due[cpu]));
+    AGENDA.with_borrow_mut(|agenda| agenda.bring_forward(cpu, at));
     HORIZON.set(at.min(HORIZON.get()));
 }
 
@@ -70,24 +100,21 @@ impl Cpus {
             work();
             unreachable!("a CPU's work has no end");
         })));
-        DUE.with_borrow_mut(|due| due.push(now()));
+        AGENDA.with_borrow_mut(|agenda| agenda.due.push(Nanos::MAX));
+        wake(self.0.len() - 1, now());
         Ok(())
     }
 
     /// Runs the next CPU for a while. Returns false if all wait for ever.
     pub fn step(&mut self) -> bool {
-        let first = |due: &[Nanos]| due.iter().copied().zip(0..).min().expect("there is a CPU");
-        let (at, cpu): (Nanos, usize) = DUE.with_borrow(|due| first(due));
-        if at == Nanos::MAX {
-            return false;
-        }
+        let Some((at, cpu)) = AGENDA.with_borrow_mut(Agenda::first) else { return false };
         NOW.set(at);
-        DUE.with_borrow_mut(|due| {
-            due[cpu] = Nanos::MAX;
-            HORIZON.set(first(due).0);
+        AGENDA.with_borrow_mut(|agenda| {
+            agenda.due[cpu] = Nanos::MAX;
+            HORIZON.set(agenda.first().map_or(Nanos::MAX, |(at, _)| at));
         });
         let next = self.0[cpu].resume(()).as_yield().expect("it never ends");
-        DUE.with_borrow_mut(|due| due[cpu] = next);
+        wake(cpu, next);
         true
     }
 }

@@ -69,7 +69,8 @@ impl Server {
         Ok(Self { cpus, clients })
     }
 
-    fn serve(&mut self, words: &[impl ToString], pipeline: u64, count: u64) -> Result<()> {
+    /// Returns when the last reply came.
+    fn serve(&mut self, words: &[impl ToString], pipeline: u64, count: u64) -> Result<Nanos> {
         let words = words.iter().map(ToString::to_string).collect();
         self.clients.borrow_mut().begin(Load { words, pipeline, count });
         let (mut unanswered, mut since) = (count, cpus::now());
@@ -83,7 +84,7 @@ impl Server {
                 (unanswered, since) = (clients.unanswered, cpus::now());
             }
         }
-        Ok(())
+        Ok(self.clients.borrow().answered_at)
     }
 }
 
@@ -104,14 +105,14 @@ impl Run {
     pub fn measure(&self) -> Result<Counts> {
         let (mut server, count) = (Server::start(self)?, self.commands());
         server.serve(&["SET", "{next}", "{value}"], 64, self.keys)?;
-        server.serve(&self.command, self.pipeline, count.div_ceil(2))?;
-        let before = (MESSAGES.get(), WAKE_UPS.get(), cpus::now());
-        callgrind::instrumented(|| server.serve(&self.command, self.pipeline, count))?;
+        let start = server.serve(&self.command, self.pipeline, count.div_ceil(2))?;
+        let before = (MESSAGES.get(), WAKE_UPS.get());
+        let end = callgrind::instrumented(|| server.serve(&self.command, self.pipeline, count))?;
         let each = |total: u64| total as f64 / count as f64;
         Ok(Counts {
             messages: each(MESSAGES.get() - before.0),
             wake_ups: each(WAKE_UPS.get() - before.1),
-            nanos: each(cpus::now() - before.2),
+            nanos: each(end - start),
         })
     }
 }
@@ -121,18 +122,24 @@ mod tests {
     use super::*;
 
     fn messages_on_8_shards(load: &str) -> f64 {
-        let words = format!("run --shards 8 --connections 8 --keys 500 --count 2048 {load}");
+        let words = format!("run --shards 8 --keys 500 --count 2048 {load}");
         Run::parse_from(words.split(' ')).measure().unwrap().messages
     }
 
     #[test]
     fn a_routed_load_sends_no_messages() {
-        assert_eq!(messages_on_8_shards("SET {own} {value}"), 0.0);
+        assert_eq!(messages_on_8_shards("--connections 8 SET {own} {value}"), 0.0);
     }
 
     #[test]
     fn a_pipeline_shares_its_messages() {
-        let messages = messages_on_8_shards("--pipeline 32 GET {key}");
-        assert!(messages > 0.0 && messages < 0.5, "{messages}");
+        let messages = messages_on_8_shards("--connections 8 --pipeline 32 GET {key}");
+        assert!(messages > 0.0 && messages < 0.1, "{messages}");
+    }
+
+    #[test]
+    fn a_loan_of_every_shard_takes_no_message_for_each() {
+        let messages = messages_on_8_shards("--connections 1 EVAL return(redis.call('DBSIZE')) 0");
+        assert!(messages > 0.0 && messages < 3.0, "{messages}");
     }
 }

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 
+use crate::costs;
 use crate::profile::Profile;
 
 /// A name, and the arguments of its run.
@@ -22,7 +23,7 @@ const LOADS: [(&str, &str); 11] = [
 /// A title, and a cell of its table.
 type Figure = (&'static str, fn(&Profile) -> String);
 
-const FIGURES: [Figure; 6] = [
+const FIGURES: [Figure; 7] = [
     ("Instructions for each command", |it| format!("{:.0}", it.instructions)),
     ("Messages for each command", |it| rounded(it.counts.messages)),
     ("Wake-ups for each command", |it| rounded(it.counts.wake_ups)),
@@ -30,6 +31,15 @@ const FIGURES: [Figure; 6] = [
         let (locks, held) = (it.sequencer.count, it.sequencer.instructions);
         if locks > 0.0 {
             format!("{} × {:.0}", rounded(100.0 * locks), held / locks)
+        } else {
+            "0".into()
+        }
+    }),
+    ("The sequencer's mutex, derived: nanoseconds each time, and its share of the time", |it| {
+        let (locks, held) = (it.sequencer.count, it.sequencer.instructions);
+        if locks > 0.0 {
+            let nanos = costs::under_mutex(held / locks);
+            format!("{nanos:.0}, {:.1}%", 100.0 * locks * nanos / it.counts.nanos)
         } else {
             "0".into()
         }
