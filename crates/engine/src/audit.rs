@@ -21,7 +21,8 @@ impl Core {
     /// Names what is stuck or leaked, given that all clients have left and no core has work.
     pub fn leftovers(&self) -> Vec<&'static str> {
         let shared = &self.shared;
-        let (stamp, number) = shared.sequencer.lock().upcoming(self.id);
+        let stamp = shared.sequencer.upcoming(self.id);
+        let number = shared.sequencer.lock().upcoming_number();
         let is_journal_idle = shared.stage.lock().journal.is_idle();
         let shard_has = |fault: &dyn Fn(&Lane) -> bool| {
             shared.docks[self.id.index()].inspect(fault).unwrap_or(false)
@@ -32,9 +33,9 @@ impl Core {
             ("early deliveries", !self.early.is_empty()),
             ("errands", !self.errands.is_empty()),
             ("rounds", !self.rounds.are_over() || self.rounds.upkeep_in_flight),
-            ("jobs", !self.jobs.is_empty()),
+            ("jobs", shared.docks[self.id.index()].has_jobs()),
             ("a hold on the gate", !self.gate.is_open() || !shared.gate_queue.lock().is_empty()),
-            ("claims", shared.sequencer.lock().has_claims()),
+            ("claims", shared.sequencer.has_claims()),
             ("numbered rounds", shared.stage.lock().awaited() != number),
             ("replies that wait for the journal", !is_journal_idle),
             ("blocked clients", !shared.blocked.waiters.lock().is_empty()),

@@ -1,4 +1,4 @@
-//! One core: its clients, its rounds in flight, and the jobs waiting for its shard.
+//! One core: its clients, and its rounds in flight.
 //!
 //! Input and messages only plan and assemble. Commands that need a shard run in [`Core::tick`]
 //! alone, so a long script can let the core take input and messages while it runs.
@@ -15,7 +15,7 @@ use crate::chores::Chores;
 use crate::client::{Client, ClientHandle, Connection};
 use crate::exec::Workbench;
 use crate::memory::Defrag;
-use crate::message::{Body, Delivery, Job};
+use crate::message::{Body, Delivery};
 use crate::order::Gate;
 use crate::plan::Errand;
 use crate::primary::Feeds;
@@ -56,10 +56,10 @@ pub struct Core {
     pub(crate) defrag: Defrag,
 
     pub(crate) rounds: Rounds,
-    /// Jobs for its own shard, by stamp.
-    pub(crate) jobs: VecDeque<Job>,
-    /// Whether the first of `jobs` is worth trying.
+    /// Whether a job that waits for its own shard may be due.
     pub(crate) jobs_stirred: bool,
+    /// Other shards for which a job may be due. It runs that, or calls the owner.
+    pub(crate) stirred_docks: Vec<ShardId>,
     /// Absent while a command runs.
     pub(crate) workbench: Option<Box<Workbench>>,
     pub(crate) scripts: Scripts,
@@ -92,8 +92,8 @@ impl Core {
             feeds: Feeds::default(),
             defrag: Defrag::default(),
             rounds: Rounds::new(shared.map),
-            jobs: VecDeque::new(),
             jobs_stirred: false,
+            stirred_docks: Vec::new(),
             workbench: Some(Box::new(Workbench::new(shared.map, policy.settings.clone(), seed))),
             scripts: Scripts::new(&shared.catalog),
             published: Volume::default(),
@@ -109,9 +109,8 @@ impl Core {
     /// Takes a message from a core. All that have arrived are posted before new input is given.
     pub fn post(&mut self, message: Message) {
         match message.0 {
-            Body::Job(job) => self.queue_job(job),
-            Body::Done(round, shard, part) => self.part_done(round, shard, part),
-            Body::Lent(round, lane) => self.lane_arrived(round, lane),
+            Body::Done(round) => self.collect_parts(round),
+            Body::Lent(round) => self.collect_lanes(round),
             Body::Stir => self.stirred(),
             // The tick that follows does it.
             Body::Feed => {}
@@ -162,6 +161,8 @@ impl Core {
             self.plan_defrag();
             self.plan_upkeep();
             self.run_rounds(io);
+        } else {
+            self.call_owners();
         }
         self.answer_holds();
         self.serve_replicas();

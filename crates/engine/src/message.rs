@@ -9,10 +9,10 @@ use crate::blocking::Waiter;
 use crate::client::{ClientHandle, Connection};
 use crate::diagnosis::Feed;
 use crate::journal::{Replay, Replaying};
-use crate::order::{Holder, Lane, Stamp};
+use crate::order::Holder;
 use crate::plan::Errand;
 use crate::pubsub::Listeners;
-use crate::round::{Batch, Part, RoundId};
+use crate::round::RoundId;
 use crate::tracking::Invalidation;
 
 pub struct Message(pub(crate) Body);
@@ -25,13 +25,11 @@ impl Message {
 }
 
 pub(crate) enum Body {
-    /// To a shard's owner: do this when its stamp comes up.
-    Job(Job),
-    /// To a round's origin: this part has run.
-    Done(RoundId, ShardId, Box<Part>),
-    /// To a round's origin: here is a shard that it asked for.
-    Lent(RoundId, Lane),
-    /// To a shard's owner: the shard is back in its dock, and needs attention.
+    /// To a round's origin: all the parts that it left in docks have run.
+    Done(RoundId),
+    /// To a round's origin: all the shards that it waits to borrow are in its tray.
+    Lent(RoundId),
+    /// To a shard's owner: a job waits for it, or the shard needs upkeep sooner.
     Docked,
     /// There may be a chore to do.
     Stir,
@@ -53,15 +51,6 @@ pub(crate) enum Body {
     Kill(ClientHandle),
     /// Let go of what is kept for reuse.
     Purge,
-}
-
-/// A round's claim on one shard.
-pub(crate) struct Job {
-    pub stamp: Stamp,
-    pub origin: ShardId,
-    pub round: RoundId,
-    /// The part to run; with none, the shard is lent to the origin.
-    pub work: Option<(Arc<Batch>, Box<Part>)>,
 }
 
 /// Something that a command does to a client, its own or another.

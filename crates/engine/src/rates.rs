@@ -29,7 +29,7 @@ impl Shared {
     }
 
     pub(crate) fn total_commands(&self) -> u64 {
-        self.stats.iter().flat_map(|stats| &stats.commands).map(|command| command.calls.get()).sum()
+        self.total(|core| &core.calls)
     }
 
     fn totals(&self) -> Totals {

@@ -71,7 +71,7 @@ pub struct Shared {
     pub(crate) saving: Saving,
     pub(crate) loading: Loading,
     pub(crate) catalog: Arc<Catalog>,
-    pub(crate) sequencer: CachePadded<Mutex<Sequencer>>,
+    pub(crate) sequencer: Sequencer,
     pub(crate) stage: CachePadded<Mutex<Stage>>,
     pub(crate) docks: Vec<CachePadded<Dock>>,
     pub(crate) ledger: CachePadded<Ledger>,
@@ -137,7 +137,7 @@ impl Shared {
             slots: Slots::default(),
             busy_scripts: BusyScripts::default(),
             catalog,
-            sequencer: Mutex::new(Sequencer::new(map)).into(),
+            sequencer: Sequencer::new(map),
             stage: CachePadded::default(),
             docks: map
                 .shards()

@@ -87,13 +87,15 @@ counters!(CoreCounters {
     upkeep_cut_short,
     errand_nanos,
     ticks,
+    /// The sum of all commands' calls, which is sampled often.
+    calls,
     /// Clients' runs, and the requests in them.
     runs,
     requests,
     rounds,
     /// Clients' commands, and pieces of them, that ran on another core's shard.
     hopped_commands,
-    /// Parts sent to another core.
+    /// Parts left in another core's dock, to be run later.
     hops,
     /// Parts run on another core's shard while it lay in its dock.
     docked_parts,

@@ -22,6 +22,7 @@ impl Core {
     #[inline]
     pub(crate) fn count_call(&self, entry: &Entry, argv: Argv<'_>, client: ClientId, nanos: u64) {
         let Some(counters) = self.stats().of(entry) else { return self.time_errand(entry, nanos) };
+        self.stats().core.calls.add(1);
         counters.calls.add(1);
         counters.nanos.add(nanos);
         if self.time_call(counters, nanos) {
@@ -33,7 +34,9 @@ impl Core {
     #[inline]
     pub(crate) fn count_piece(&self, task: &Task, nanos: u64) {
         let Some(counters) = self.stats().of(task.entry) else { return };
-        counters.calls.add((!task.request.is_empty()).into());
+        let calls = u64::from(!task.request.is_empty());
+        self.stats().core.calls.add(calls);
+        counters.calls.add(calls);
         counters.nanos.add(nanos);
     }
 

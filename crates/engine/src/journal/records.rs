@@ -8,9 +8,6 @@ use slotwise_script::Propagation;
 use crate::blocking::Waiter;
 use crate::client::ClientHandle;
 
-/// What a part's buffers keep between rounds.
-const KEPT_BYTES: usize = 256 << 10;
-
 /// A point in the journal at which its keeper must act.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Milestone {
@@ -104,12 +101,12 @@ impl Records {
     }
 
     #[inline]
-    pub fn clear(&mut self) {
+    pub fn clear(&mut self, kept_bytes: usize) {
         if !self.is_empty() {
             self.bytes.clear();
-            self.bytes.shrink_to(KEPT_BYTES);
+            self.bytes.shrink_to(kept_bytes);
             self.records.clear();
-            self.records.shrink_to(KEPT_BYTES / size_of::<Record>());
+            self.records.shrink_to(kept_bytes / size_of::<Record>());
             (self.read_by, self.missed_by) = Default::default();
             self.milestones.clear();
             self.writers.clear();

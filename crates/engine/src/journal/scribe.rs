@@ -99,7 +99,7 @@ impl Exec<'_> {
         if is_next && !records.is_empty() {
             stage.journal.add(shared, Chapter::of([&*records].into_iter(), None), Vec::new());
             let writers = std::mem::take(&mut records.writers);
-            records.clear();
+            records.clear(0);
             records.writers = writers;
         }
         is_next

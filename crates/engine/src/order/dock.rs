@@ -1,8 +1,10 @@
-//! Where a shard lies while no core runs commands on it.
+//! Where a shard lies while no core runs commands on it, and where jobs wait for their turn.
 //!
-//! Only the core that has the shard's next stamp can take it out. That is usually its owner, but a
-//! core with a small part, or a loan, takes it directly rather than waking the owner.
+//! Only the job that has the shard's next stamp can take it out. Whoever makes it the turn of a
+//! waiting job, by leaving that or by putting the shard back, must see to it that the job is run.
 
+use std::collections::VecDeque;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
 use parking_lot::Mutex;
@@ -10,6 +12,7 @@ use slotwise_store::{Shard, UnixMillis};
 
 use super::Stamp;
 use crate::exec::Observers;
+use crate::round::{Batch, Origin, Part};
 
 /// A shard, and all that travels with it.
 pub(crate) struct Lane {
@@ -19,10 +22,45 @@ pub(crate) struct Lane {
     pub observers: Box<Observers>,
 }
 
+/// A round's claim on one shard.
+pub(crate) struct Job {
+    pub stamp: Stamp,
+    pub origin: Origin,
+    /// The part to run; with none, the shard is lent to the origin.
+    pub work: Option<(Arc<Batch>, Box<Part>)>,
+    /// Whether only the shard's owner may run it.
+    pub needs_owner: bool,
+}
+
+/// What follows a turn.
+pub(crate) enum Next {
+    Nothing,
+    /// A waiting part can run.
+    Part,
+    /// The shard was not docked, since this round borrows it.
+    Loan(Origin, Lane),
+}
+
 struct Berth {
     lane: Option<Lane>,
-    /// The stamp for which the owner has a job waiting.
-    awaited: Option<Stamp>,
+    /// By stamp. Each client has one round in flight, which bounds them.
+    waiting: VecDeque<Job>,
+    /// Whether the owner is on its way to the waiting jobs.
+    is_called: bool,
+}
+
+impl Berth {
+    /// Returns whether some waiting part can run.
+    fn add(&mut self, job: Job) -> bool {
+        let earlier = self.waiting.iter().rposition(|waiting| waiting.stamp < job.stamp);
+        self.waiting.insert(earlier.map_or(0, |index| index + 1), job);
+        self.due_job().is_some()
+    }
+
+    fn due_job(&self) -> Option<&Job> {
+        let lane = self.lane.as_ref()?;
+        self.waiting.front().filter(|job| job.stamp == lane.stamp)
+    }
 }
 
 pub(crate) struct Dock {
@@ -35,36 +73,73 @@ impl Dock {
     pub fn new(shard: Shard) -> Self {
         let shard = Box::new(shard);
         let lane = Lane { stamp: Stamp::default(), shard, observers: Box::default() };
-        let berth = Mutex::new(Berth { lane: Some(lane), awaited: None });
-        Self { berth, next_due: AtomicI64::new(UnixMillis::NEVER.0) }
+        let berth = Berth { lane: Some(lane), waiting: VecDeque::new(), is_called: false };
+        Self { berth: berth.into(), next_due: AtomicI64::new(UnixMillis::NEVER.0) }
     }
 
-    /// Takes the shard out, if it is there and it is the turn of `stamp`.
+    /// Takes the shard out, if it is there and it is the turn of `stamp`. Else `job` waits
+    /// for that, and the error says whether some earlier part can run.
     #[inline]
-    pub fn try_take(&self, stamp: Stamp) -> Option<Lane> {
-        self.berth.lock().lane.take_if(|lane| lane.stamp == stamp)
-    }
-
-    /// Like [`Self::try_take`], for the owner: on failure it is told when that turn comes.
-    #[inline]
-    pub fn take_or_await(&self, stamp: Stamp) -> Option<Lane> {
+    pub fn take_or_leave(&self, stamp: Stamp, job: impl FnOnce() -> Job) -> Result<Lane, bool> {
         let mut berth = self.berth.lock();
-        let lane = berth.lane.take_if(|lane| lane.stamp == stamp);
-        berth.awaited = lane.is_none().then_some(stamp);
-        lane
+        berth.lane.take_if(|lane| lane.stamp == stamp).ok_or_else(|| berth.add(job()))
     }
 
-    /// Ends the current turn. Returns whether the owner must be told.
+    /// Takes the shard out for a turn that has no stamp, if it is there and `may` says so of the
+    /// stamp that comes next.
     #[inline]
+    pub fn take_between_turns(&self, may: impl FnOnce(Stamp) -> bool) -> Option<Lane> {
+        let lane = self.berth.lock().lane.take_if(|lane| may(lane.stamp))?;
+        Some(Lane { stamp: lane.stamp.previous(), ..lane })
+    }
+
+    /// Has a part wait, even if it is its turn. Returns whether some waiting part can run.
+    pub fn leave(&self, job: Job) -> bool {
+        self.berth.lock().add(job)
+    }
+
+    /// Takes the shard out with the part whose turn it is, for the owner.
+    pub fn take_due(&self) -> Option<(Job, Lane)> {
+        let mut berth = self.berth.lock();
+        berth.is_called = false;
+        berth.due_job()?;
+        berth.waiting.pop_front().zip(berth.lane.take())
+    }
+
+    /// Like [`Self::take_due`], for another core.
+    pub fn take_due_for_helper(&self) -> Option<(Job, Lane)> {
+        let mut berth = self.berth.lock();
+        berth.due_job().filter(|job| !job.needs_owner)?;
+        berth.waiting.pop_front().zip(berth.lane.take())
+    }
+
+    /// Whether a part is due, of which the owner has not been told. If so, the caller tells it.
     #[must_use]
-    pub fn put_back(&self, mut lane: Lane) -> bool {
+    pub fn needs_call(&self) -> bool {
+        let mut berth = self.berth.lock();
+        berth.due_job().is_some() && !std::mem::replace(&mut berth.is_called, true)
+    }
+
+    /// Notes when the shard next needs upkeep, and returns whether that is sooner than before.
+    #[inline]
+    pub fn post_due(&self, lane: &Lane) -> bool {
         let (due, old_due) = (lane.shard.next_due(), self.next_due());
         self.next_due.store(due.0, Ordering::Relaxed);
+        due < old_due
+    }
+
+    /// Ends the current turn.
+    #[inline]
+    #[must_use]
+    pub fn put_back(&self, mut lane: Lane) -> Next {
         lane.stamp = lane.stamp.next();
         let mut berth = self.berth.lock();
-        let awaited = berth.awaited == Some(lane.stamp);
+        let is_loan = |job: &mut Job| job.stamp == lane.stamp && job.work.is_none();
+        if let Some(job) = berth.waiting.pop_front_if(is_loan) {
+            return Next::Loan(job.origin, lane);
+        }
         berth.lane = Some(lane);
-        awaited || due < old_due
+        if berth.due_job().is_some() { Next::Part } else { Next::Nothing }
     }
 
     /// Exchanges the shard for another, outside the order of stamps. No round is under way.
@@ -76,6 +151,10 @@ impl Dock {
     /// Looks at the shard, if it is there.
     pub fn inspect<R>(&self, look: impl FnOnce(&Lane) -> R) -> Option<R> {
         self.berth.lock().lane.as_ref().map(look)
+    }
+
+    pub fn has_jobs(&self) -> bool {
+        !self.berth.lock().waiting.is_empty()
     }
 
     #[inline]

@@ -8,7 +8,7 @@ mod shard_set;
 mod stage;
 
 pub(crate) use decree::Decrees;
-pub(crate) use dock::{Dock, Lane};
+pub(crate) use dock::{Dock, Job, Lane, Next};
 pub(crate) use gate::{Gate, GateQueue, GateTurn, Holder};
 pub(crate) use sequencer::{Claim, Sequencer, Stamp};
 pub(crate) use shard_set::ShardSet;

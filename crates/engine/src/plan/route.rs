@@ -122,6 +122,7 @@ impl Planner<'_> {
     fn claim_keys(&mut self, entry: &Entry, request: ArgRange) {
         let (argv, mut slots) = (self.round.batch.arguments.argv(request), Vec::new());
         entry.find_keys(argv, |index, _| slots.push(Slot::of(argv.at(index))));
+        self.round.has_claims |= slots.len() > 1;
         self.core[self.connection].claim = (slots.len() > 1).then_some(Claim(slots));
     }
 

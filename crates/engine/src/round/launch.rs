@@ -1,29 +1,32 @@
-//! Stamps rounds, gets their parts to the shards, and runs the jobs for this core's own shard.
+//! Runs a round's parts and its loan, or leaves those in the docks to wait for their turns.
 
 use std::sync::Arc;
 
-use slotwise_commands::Flags;
-use slotwise_script::Propagation;
 use slotwise_store::ShardId;
 
-use super::{Batch, Part, Round, RoundId, Task};
-use crate::ledger::COARSE_BYTES;
-use crate::message::{Body, Job};
-use crate::order::{Lane, Stamp};
-use crate::primary::Mode;
+use super::{Batch, Origin, Part, Round, RoundId, Task};
+use crate::order::{Job, Lane, Stamp};
 use crate::{Core, Io};
 
 /// Up to this many tasks cost less to run on a docked shard than to hand to its owner.
 const MAX_DOCKED_TASKS: usize = 64;
+/// A tick runs about so many tasks that wait for the core's own shard. Others may keep leaving
+/// more, which must not keep it from its sockets.
+const MAX_OWN_TASKS: usize = 4096;
+/// And about so many that wait for other shards, before it calls their owners instead.
+const MAX_OTHER_TASKS: usize = 256;
 
 impl Core {
-    /// Launches what is planned, and runs all that this core is able to.
+    /// Launches what is planned, and runs what this core is able to.
     pub(crate) fn run_rounds(&mut self, io: &mut dyn Io) {
+        let (mut own_tasks, mut other_tasks) = (0, 0);
         loop {
             if let Some(id) = self.rounds.runnable.pop_front() {
                 self.run_loan(id, io);
-            } else if self.jobs_stirred {
-                self.run_next_job(io);
+            } else if let Some(shard) = self.stirred_docks.pop() {
+                other_tasks += self.help(shard, other_tasks < MAX_OTHER_TASKS, io);
+            } else if self.jobs_stirred && own_tasks < MAX_OWN_TASKS {
+                own_tasks += self.run_own_job(io);
             } else if let Some(round) =
                 self.rounds.sealed.pop_front().or_else(|| self.rounds.open.take())
             {
@@ -34,72 +37,43 @@ impl Core {
         }
     }
 
-    /// Gives the round its place in the order, and its time.
-    fn stamp(&mut self, round: &mut Round) {
-        let settings = &self.policy.settings;
-        let (is_replay, is_relayed) = (round.batch.is_replay, round.relay.is_some());
-        let mut readers = Propagation::empty();
-        readers.set(Propagation::AOF, settings.appendonly && (!is_replay || is_relayed));
-        let pushes = round.may_push
-            || !round.sightings.is_empty()
-            || is_relayed
-            || !settings.notify_keyspace_events.is_empty();
-        round.batch.may_evict = self.may_evict_in(round);
-        self.sequence(round, readers, pushes);
-    }
-
-    /// All that is done under the sequencer's mutex. `make scaling` finds it by its name.
-    #[inline(never)]
-    fn sequence(&mut self, round: &mut Round, mut readers: Propagation, pushes: bool) {
-        let is_replay = round.batch.is_replay;
-        let mut sequencer = self.shared.sequencer.lock();
-        for connection in round.runs.iter().filter_map(|run| run.client) {
-            self[connection].claim.iter().for_each(|claim| sequencer.claim(claim));
-        }
-        round.borrowed.add_all(sequencer.claimed_with(&round.written));
-        round.touched.add_all(round.borrowed);
-        round.stamps.extend(round.touched.iter().map(|shard| (shard, sequencer.stamp(shard))));
-        // Read under the lock, so that the history misses no round after the first that it has.
-        let mode = self.shared.primary.mode();
-        readers.set(Propagation::REPLICAS, mode == Mode::Recording && !is_replay);
-        round.awaits_stage = mode != Mode::Off && round.may_cut();
-        let is_numbered =
-            pushes || !readers.is_empty() || round.awaits_stage || self.shared.has_trackers();
-        (round.batch.readers, round.batch.number) =
-            (readers, is_numbered.then(|| sequencer.number()));
-        // Read under the lock, so that time never runs backwards along the order.
-        round.batch.now = self.shared.system.now();
-        for connection in round.runs.iter().filter_map(|run| run.client) {
-            self.report_order(connection, round.batch.now);
-        }
-    }
-
     fn launch(&mut self, mut round: Box<Round>, io: &mut dyn Io) {
-        self.stamp(&mut round);
+        let free_lane = self.stamp(&mut round);
         self.count_round(&round);
         round.swap_batch();
-        if !round.borrowed.is_empty() {
-            round.gather_loan();
+        round.outstanding = 1;
+        let (batch, id) =
+            (round.shared_batch.clone(), RoundId(self.rounds.in_flight.insert(round)));
+        match free_lane {
+            Some(lane) => self.run_part(id, &batch, lane, io),
+            None => self.take_turns(id, &batch, io),
         }
-        // One more than it has parts, so that it cannot finish before they are all on their way.
-        let parts = round.touched.len() - round.borrowed.len();
-        round.outstanding = parts + usize::from(!round.borrowed.is_empty()) + 1;
-        let mut stamps = std::mem::take(&mut round.stamps);
-        let id = RoundId(self.rounds.in_flight.insert(round));
-        // What other cores can work on goes first, and then what this one runs itself.
-        stamps.retain(|&(shard, stamp)| !self.dispatch(id, shard, stamp));
+        drop(batch);
+        self.one_done(id);
+    }
+
+    /// Uses each of the round's stamps, or leaves a job for it in the dock.
+    fn take_turns(&mut self, id: RoundId, batch: &Batch, io: &mut dyn Io) {
+        let round = self.rounds.get(id);
+        let (mut stamps, borrowed) = (std::mem::take(&mut round.stamps), round.borrowed);
+        if !borrowed.is_empty() {
+            self.borrow(id, stamps.extract_if(.., |(shard, _)| borrowed.contains(*shard)));
+        }
+        // Large parts go to their shards' owners first, and so hold up no small one.
+        let parts = stamps.len();
+        stamps.retain(|&(shard, stamp)| !self.leave_if_large(id, shard, stamp));
+        let mut left = parts - stamps.len();
         for (shard, stamp) in stamps.drain(..) {
-            let job = self.job(id, shard, stamp);
-            match self.shared.docks[shard.index()].try_take(stamp) {
-                Some(lane) => {
-                    self.stats().core.docked_parts.add(1);
-                    self.run_job(job, lane, io);
-                }
-                None => self.hop(shard, job),
+            left += usize::from(!self.run_or_leave(id, batch, shard, stamp, io));
+        }
+        let round = self.rounds.get(id);
+        round.stamps = stamps;
+        if left > 0 {
+            round.outstanding += 1;
+            if round.trays.parts.expect(left) {
+                self.collect_parts(id);
             }
         }
-        self.rounds.get(id).stamps = stamps;
-        self.one_done(id);
     }
 
     /// A command in a loan counts for each shard that is borrowed.
@@ -118,76 +92,80 @@ impl Core {
         }
     }
 
-    /// Sends the round's job for `shard` on its way, unless it is a small part for another core.
-    fn dispatch(&mut self, id: RoundId, shard: ShardId, stamp: Stamp) -> bool {
+    /// Takes the shards of the round's loan, or has them lent when their turns come.
+    fn borrow(&mut self, id: RoundId, stamps: impl Iterator<Item = (ShardId, Stamp)>) {
         let round = self.rounds.get(id);
-        let is_borrowed = round.borrowed.contains(shard);
-        let tasks = round.parts[shard.index()].as_ref().map_or(0, |part| part.tasks.len());
-        if shard != self.id && !is_borrowed && tasks <= MAX_DOCKED_TASKS {
+        round.gather_loan();
+        round.outstanding += 1;
+        for (shard, stamp) in stamps {
+            let job = || {
+                let origin = Origin::new(self.id, id, &round.trays);
+                Job { stamp, origin, work: None, needs_owner: false }
+            };
+            let lane = self.shared.docks[shard.index()].take_or_leave(stamp, job).ok();
+            round.lanes.extend(lane);
+        }
+        let missing = round.borrowed.len() - round.lanes.len();
+        if missing == 0 || round.trays.lanes.expect(missing) {
+            self.collect_lanes(id);
+        }
+    }
+
+    /// Leaves a part for its shard's owner, if it is large.
+    #[inline]
+    fn leave_if_large(&mut self, id: RoundId, shard: ShardId, stamp: Stamp) -> bool {
+        let round = self.rounds.get(id);
+        if !round.is_large_on(shard) {
             return false;
         }
-        let job = self.job(id, shard, stamp);
-        if shard == self.id {
-            self.queue_job(job);
-        } else if is_borrowed && let Some(lane) = self.shared.docks[shard.index()].try_take(stamp) {
-            self.lane_arrived(id, lane);
-        } else {
-            self.hop(shard, job);
+        let is_due = self.shared.docks[shard.index()].leave(round.job(self.id, id, shard, stamp));
+        self.stats().core.hops.add((shard != self.id).into());
+        if is_due {
+            self.call_owner(shard);
         }
         true
     }
 
-    fn job(&mut self, id: RoundId, shard: ShardId, stamp: Stamp) -> Job {
+    /// Runs a part if it is its turn, and returns whether it did. Else it waits in the dock.
+    #[inline]
+    fn run_or_leave(
+        &mut self,
+        id: RoundId,
+        batch: &Batch,
+        shard: ShardId,
+        stamp: Stamp,
+        io: &mut dyn Io,
+    ) -> bool {
         let round = self.rounds.get(id);
-        let part = round.parts[shard.index()].take_if(|_| !round.borrowed.contains(shard));
-        let work = part.map(|part| (round.shared_batch.clone(), part));
-        Job { stamp, origin: self.id, round: id, work }
-    }
-
-    fn hop(&mut self, shard: ShardId, job: Job) {
-        self.stats().core.hops.add(1);
-        self.shared.send(shard, Body::Job(job));
-    }
-
-    pub(crate) fn queue_job(&mut self, job: Job) {
-        let position = self.jobs.partition_point(|queued| queued.stamp < job.stamp);
-        self.jobs.insert(position, job);
-        self.jobs_stirred = true;
-    }
-
-    fn run_next_job(&mut self, io: &mut dyn Io) {
-        let dock = &self.shared.docks[self.id.index()];
-        let lane = self.jobs.front().and_then(|job| dock.take_or_await(job.stamp));
-        self.jobs_stirred = lane.is_some();
-        if let Some(lane) = lane
-            && let Some(job) = self.jobs.pop_front()
-        {
-            self.run_job(job, lane, io);
-        }
-    }
-
-    fn run_job(&mut self, job: Job, lane: Lane, io: &mut dyn Io) {
-        let shard = lane.shard.id();
-        let answer = match job.work {
-            None => Body::Lent(job.round, lane),
-            Some((batch, mut part)) => {
-                self.execute([lane], &batch, &mut part, io);
-                Body::Done(job.round, shard, part)
+        let job = || round.job(self.id, id, shard, stamp);
+        match self.shared.docks[shard.index()].take_or_leave(stamp, job) {
+            Ok(lane) => {
+                self.run_part(id, batch, lane, io);
+                true
             }
-        };
-        if job.origin == self.id {
-            self.post(crate::Message(answer));
-        } else {
-            self.shared.send(job.origin, answer);
+            Err(is_due) => {
+                self.stats().core.hops.add((shard != self.id).into());
+                if is_due {
+                    self.stir_dock(shard);
+                }
+                false
+            }
         }
     }
 
-    pub(crate) fn lane_arrived(&mut self, id: RoundId, lane: Lane) {
+    #[inline]
+    fn run_part(&mut self, id: RoundId, batch: &Batch, lane: Lane, io: &mut dyn Io) {
+        let shard = lane.shard.id();
+        let mut part = self.rounds.get(id).take_part(shard);
+        self.stats().core.docked_parts.add((shard != self.id).into());
+        self.execute([lane], batch, &mut part, io);
+        self.rounds.get(id).parts[shard.index()] = Some(part);
+    }
+
+    /// All the shards of the round's loan have come.
+    pub(crate) fn collect_lanes(&mut self, id: RoundId) {
         let round = self.rounds.get(id);
-        round.lanes.push(lane);
-        if round.lanes.len() < round.borrowed.len() {
-            return;
-        }
+        round.trays.lanes.empty(|lane| round.lanes.push(lane));
         let number = round.shared_batch.number.filter(|_| round.awaits_stage);
         if number.is_none_or(|number| self.shared.stage.lock().is_next_or_tell(number, self.id, id))
         {
@@ -208,37 +186,36 @@ impl Core {
         self.one_done(id);
     }
 
-    pub(crate) fn part_done(&mut self, id: RoundId, shard: ShardId, part: Box<Part>) {
-        self.rounds.get(id).parts[shard.index()] = Some(part);
+    /// All the parts that the round left in docks have run.
+    pub(crate) fn collect_parts(&mut self, id: RoundId) {
+        let round = self.rounds.get(id);
+        round.trays.parts.empty(|(shard, part)| round.parts[shard.index()] = Some(part));
         self.one_done(id);
-    }
-
-    /// Ends this core's turn with a shard.
-    pub(crate) fn dock(&mut self, mut lane: Lane) {
-        let (shard, bytes) = (lane.shard.id(), lane.shard.used_bytes());
-        self.shared.ledger.dataset.post(&mut lane.observers.posted_bytes, bytes, COARSE_BYTES);
-        self.shared.ledger.peak.raise_to(self.shared.ledger.used(), self.now);
-        if lane.observers.page_bytes != lane.shard.page_bytes() {
-            self.pages_changed(&mut lane);
-        }
-        if !self.shared.docks[shard.index()].put_back(lane) {
-            return;
-        }
-        if shard == self.id {
-            self.jobs_stirred = true;
-        } else {
-            self.shared.send(shard, Body::Docked);
-        }
     }
 }
 
 impl Round {
-    /// Whether it may cut a snapshot, which then needs its place in the history: it holds all
-    /// shards, for an operator or for the engine itself.
-    fn may_cut(&self) -> bool {
-        let may =
-            |task: &Task| task.entry.index.is_none() || task.entry.flags.contains(Flags::ADMIN);
-        self.borrowed.len() == self.parts.len() && self.loan.tasks.iter().any(may)
+    /// Whether its part for `shard` is one that only the owner runs.
+    #[inline]
+    pub(super) fn is_large_on(&self, shard: ShardId) -> bool {
+        self.parts[shard.index()].as_ref().is_some_and(|part| part.tasks.len() > MAX_DOCKED_TASKS)
+    }
+
+    #[inline]
+    fn take_part(&mut self, shard: ShardId) -> Box<Part> {
+        self.parts[shard.index()].take().expect("a shard that is not borrowed has a part")
+    }
+
+    /// Its part for `shard`, to be run later. `core` is its origin.
+    fn job(&mut self, core: ShardId, id: RoundId, shard: ShardId, stamp: Stamp) -> Job {
+        let part = self.take_part(shard);
+        // What names no key was put on this shard because it is this core's.
+        let is_at_home =
+            |task: &Task| task.entry.index.is_none() || task.entry.key_specs.is_empty();
+        let needs_owner = part.tasks.len() > MAX_DOCKED_TASKS
+            || shard == core && part.tasks.iter().any(is_at_home);
+        let work = Some((self.shared_batch.clone(), part));
+        Job { stamp, origin: Origin::new(core, id, &self.trays), work, needs_owner }
     }
 
     /// Moves the batch to where parts can share it, or back.

@@ -5,7 +5,10 @@
 //! tasks in program order. The steps say how the parts' replies fit back together.
 
 mod assemble;
+mod jobs;
 mod launch;
+mod stamp;
+mod trays;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -15,6 +18,8 @@ use slotwise_commands::Merge;
 use slotwise_resp::{ArgRange, Arguments, Mark, Reply};
 use slotwise_script::Propagation;
 use slotwise_store::{ShardId, Slot, SlotMap, UnixMillis};
+pub(crate) use trays::Origin;
+use trays::Trays;
 
 use crate::client::{Caller, Connection};
 use crate::diagnosis::Sightings;
@@ -30,6 +35,8 @@ const FULL_ROUND: u32 = 1024;
 const SPARE_ROUNDS: usize = 16;
 /// What each of a spare round's buffers keeps.
 const KEPT_BYTES: usize = 256 << 10;
+/// More parts than this keep no more between them, or memory would grow with the cores squared.
+const FULLY_KEPT_PARTS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct RoundId(usize);
@@ -92,19 +99,19 @@ pub(crate) struct Part {
     assembled: usize,
 }
 
-fn recycle<T>(list: &mut Vec<T>) {
+fn recycle<T>(list: &mut Vec<T>, kept_bytes: usize) {
     list.clear();
-    list.shrink_to(KEPT_BYTES / size_of::<T>());
+    list.shrink_to(kept_bytes / size_of::<T>());
 }
 
 impl Part {
-    fn clear(&mut self) {
-        recycle(&mut self.tasks);
-        recycle(&mut self.ends);
-        recycle(&mut self.piece_nanos);
-        recycle(&mut self.deliveries);
-        self.reply.clear(KEPT_BYTES);
-        self.records.clear();
+    fn clear(&mut self, kept_bytes: usize) {
+        recycle(&mut self.tasks, kept_bytes);
+        recycle(&mut self.ends, kept_bytes);
+        recycle(&mut self.piece_nanos, kept_bytes);
+        recycle(&mut self.deliveries, kept_bytes);
+        self.reply.clear(kept_bytes);
+        self.records.clear(kept_bytes);
         self.sightings = Sightings::default();
         (self.commands, self.assembled) = (0, 0);
     }
@@ -150,8 +157,10 @@ pub(crate) struct Round {
     pub batch: Batch,
     /// Where the batch is while the round is in flight.
     shared_batch: Arc<Batch>,
-    /// By shard; absent while on its way.
+    /// By shard; absent while it waits or runs.
     parts: Vec<Option<Box<Part>>>,
+    #[expect(clippy::vec_box, reason = "parts move by pointer")]
+    spare_parts: Vec<Box<Part>>,
     loan: Part,
     answers: Part,
     steps: Vec<Step>,
@@ -165,6 +174,8 @@ pub(crate) struct Round {
     pub placement: Option<Placement>,
     /// The slots in which a command may ready a key for a blocked client.
     pub written: Vec<Slot>,
+    /// Whether one of its clients has a claim to make.
+    pub has_claims: bool,
     /// Whether it must pass the ordered stage.
     pub may_push: bool,
     /// The lines for monitors that planning gave.
@@ -178,7 +189,8 @@ pub(crate) struct Round {
     /// Whether its loan runs only once all earlier rounds are in the journal.
     awaits_stage: bool,
     lanes: Vec<Lane>,
-    /// How many of its parts, and its loan, have yet to run.
+    trays: Arc<Trays>,
+    /// How many it still waits for, of its launch, its loan, and the parts that it left in docks.
     outstanding: usize,
     /// Deliveries to this core's own clients, the last first.
     deliveries: Vec<(u32, Delivery)>,
@@ -198,10 +210,10 @@ impl Round {
     #[inline]
     pub fn add_task(&mut self, source: Source, role: Role, task: Task) {
         let part = match source {
-            Source::Shard(shard) => {
+            Source::Shard(shard) => self.parts[shard.index()].get_or_insert_with(|| {
                 self.touched.insert(shard);
-                self.parts[shard.index()].get_or_insert_default()
-            }
+                self.spare_parts.pop().unwrap_or_default()
+            }),
             Source::Loan | Source::Planner => &mut self.loan,
         };
         part.commands += u64::from(task.entry.index.is_some());
@@ -246,19 +258,23 @@ impl Round {
 
     fn clear(&mut self) {
         self.batch.arguments.clear(KEPT_BYTES);
-        recycle(&mut self.batch.callers);
+        recycle(&mut self.batch.callers, KEPT_BYTES);
         self.batch.is_replay = false;
+        let kept_bytes = KEPT_BYTES * FULLY_KEPT_PARTS / self.touched.len().max(FULLY_KEPT_PARTS);
         for shard in self.touched.iter() {
-            self.parts[shard.index()].iter_mut().for_each(|part| part.clear());
+            if let Some(mut part) = self.parts[shard.index()].take() {
+                part.clear(kept_bytes);
+                self.spare_parts.push(part);
+            }
         }
-        self.loan.clear();
-        self.answers.clear();
-        recycle(&mut self.steps);
-        recycle(&mut self.runs);
-        recycle(&mut self.written);
+        self.loan.clear(KEPT_BYTES);
+        self.answers.clear(KEPT_BYTES);
+        recycle(&mut self.steps, KEPT_BYTES);
+        recycle(&mut self.runs, KEPT_BYTES);
+        recycle(&mut self.written, KEPT_BYTES);
         self.stamps.clear();
         (self.tasks, self.touched, self.borrowed) = Default::default();
-        (self.may_push, self.is_upkeep, self.relay) = Default::default();
+        (self.has_claims, self.may_push, self.is_upkeep, self.relay) = Default::default();
     }
 }
 
