@@ -71,6 +71,15 @@ impl Deref for Entry {
 }
 
 impl Entry {
+    /// Whether this one word names it, in any letter case. Its own name is in lower case.
+    #[inline(always)]
+    fn is_called(&self, word: &[u8]) -> bool {
+        self.words == 1
+            && self.subcommands.is_empty()
+            && self.name.len() == word.len()
+            && self.name.bytes().zip(word).all(|(own, given)| own == given.to_ascii_lowercase())
+    }
+
     /// A command that only the engine itself issues. It has no reply.
     pub(crate) const fn errand(declaration: Declaration) -> Self {
         let group = Group::SERVER;
@@ -245,19 +254,16 @@ impl Registry {
     }
 
     /// Like [`Self::resolve`], and quicker if the request names `last` again, as most do.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn resolve_after(
         &self,
         last: Option<&'static Entry>,
         argv: Argv<'_>,
     ) -> Result<&'static Entry> {
-        let same = last.filter(|last| {
-            last.words == 1
-                && !self.is_renamed
-                && last.subcommands.is_empty()
-                && last.name.as_bytes().eq_ignore_ascii_case(argv.at(0))
-        });
-        same.map_or_else(|| self.resolve(argv), Ok)
+        match last {
+            Some(last) if !self.is_renamed && last.is_called(argv.at(0)) => Ok(last),
+            _ => self.resolve(argv),
+        }
     }
 }
 

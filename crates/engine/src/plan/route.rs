@@ -178,7 +178,7 @@ impl Planner<'_> {
         self.add_whole(Source::Loan, entry, request, caller, can_block);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add_whole(
         &mut self,
         source: Source,
@@ -191,7 +191,7 @@ impl Planner<'_> {
         self.round.add_task(source, if self.muted { Role::Muted } else { Role::Whole }, task);
     }
 
-    #[inline]
+    #[inline(always)]
     fn task(
         &mut self,
         entry: &'static Entry,

@@ -207,7 +207,7 @@ impl Round {
         self.runs.last().is_none_or(|run| run.first_step == self.steps.len())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add_task(&mut self, source: Source, role: Role, task: Task) {
         let part = match source {
             Source::Shard(shard) => self.parts[shard.index()].get_or_insert_with(|| {
