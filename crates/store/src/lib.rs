@@ -23,7 +23,7 @@ pub use changes::{Change, Changes, Event, KeyChange};
 pub use db::{Keeper, MAX_PAGE_BYTES};
 pub use defrag::{Defragmenter, Sweep};
 pub use dict::{Dict, hash_bytes};
-pub use keyspace::{Expiry, Garbage, Item, KeyMut, Keyspace, Record, Write};
+pub use keyspace::{Expiry, Garbage, Item, KeyMut, Keyspace, PREFETCH_KEYS, Record, Write};
 pub use shard::{DbSize, Shard, ShardStats};
 pub use sizes::SizedType;
 pub use slot::{ShardId, Slot, SlotMap};

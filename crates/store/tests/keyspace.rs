@@ -233,3 +233,34 @@ fn every_length_around_the_inline_limit_keeps_its_bytes() {
         trial.keys.select(0);
     }
 }
+
+#[test]
+fn a_prefetched_key_is_found_as_it_is_now() {
+    fn set(keys: &mut Keyspace, key: &[u8], string: &str) {
+        keys.open(key).set_string(string.as_bytes().into(), Expiry::Never);
+    }
+    type Change = fn(&mut Keyspace);
+    let changes: [(Change, Option<&str>); 8] = [
+        (|_| {}, Some("old")),
+        (|keys| set(keys, b"k", "new"), Some("new")),
+        (|keys| set(keys, b"k", "in a larger block"), Some("in a larger block")),
+        (|keys| _ = keys.open(b"k").delete(), None),
+        (|keys| keys.open(b"k").set_deadline(Some(UnixMillis(1_900_000_000_000))), Some("old")),
+        (|keys| keys.flush(None, false), None),
+        (|keys| keys.swap_dbs(0, 1), Some("other")),
+        (|keys| keys.select(1), Some("other")),
+    ];
+    for (index, (change, expected)) in changes.into_iter().enumerate() {
+        let (mut keys, key) = (Trial::new(0).keys, b"k".to_vec());
+        keys.in_db(1, |keys| {
+            set(keys, b"first", "takes the block that k has in the other database");
+            set(keys, b"k", "other");
+        });
+        set(&mut keys, b"k", "old");
+        keys.announce(0, &key);
+        keys.prefetch();
+        change(&mut keys);
+        let found = keys.read_string(&key).unwrap().map(|string| string.bytes());
+        assert_eq!(found, expected.map(str::as_bytes), "change {index}");
+    }
+}

@@ -11,7 +11,7 @@ pub(crate) use observe::Observers;
 use slotwise_commands::{Args, Block, Context, Error, Flags, Result, Route};
 use slotwise_config::Settings;
 use slotwise_resp::{Argv, Reply};
-use slotwise_store::{Changes, Keyspace, SlotMap};
+use slotwise_store::{Changes, Keyspace, PREFETCH_KEYS, SlotMap};
 
 use crate::client::{Caller, Session};
 use crate::diagnosis::{Running, Sightings};
@@ -25,9 +25,10 @@ use crate::slots::Metrics;
 use crate::tracking::Broadcasts;
 use crate::{Core, Io};
 
-/// How many tasks have their keys prefetched at once, and how many keys at most.
-const PREFETCH_TASKS: usize = 32;
-const PREFETCH_KEYS: usize = 320;
+/// Room is made before each window of so many tasks.
+const WINDOW: usize = 32;
+/// The keys of a longer command would have left the cache again before their use.
+const MAX_PREFETCHED_ARGUMENTS: usize = 320;
 /// How much reply a client may get from one part, if it has no output limit. Long strings are
 /// shared rather than copied, and do not count.
 const REPLY_BUDGET: usize = 2 << 30;
@@ -49,7 +50,6 @@ pub(crate) struct Workbench {
     /// How long the running part has spent evicting.
     pub eviction_nanos: u64,
     changes: Changes,
-    hashes: Vec<(usize, u64)>,
 }
 
 impl Workbench {
@@ -66,7 +66,6 @@ impl Workbench {
             sightings: Sightings::default(),
             eviction_nanos: 0,
             changes: Changes::default(),
-            hashes: Vec::new(),
         }
     }
 
@@ -79,25 +78,35 @@ impl Workbench {
         self.keys.changes.events = settings.notify_keyspace_events;
     }
 
-    /// Starts loading the keys of these tasks, so that their cache misses overlap.
-    fn prefetch(&mut self, batch: &Batch, tasks: &[Task]) {
-        self.hashes.clear();
-        for task in tasks {
+    /// Starts loading the keys of the first tasks, so that their cache misses overlap. Returns how
+    /// many tasks that covers.
+    #[inline(never)]
+    fn prefetch(&mut self, batch: &Batch, tasks: &[Task]) -> usize {
+        self.keys.forget_announced();
+        let mut covered = 0;
+        while let Some(task) = tasks.get(covered)
+            && covered.max(self.keys.announced()) < PREFETCH_KEYS
+        {
+            covered += 1;
             let (argv, db) =
                 (batch.arguments.argv(task.argv.clone()), batch.callers[task.caller as usize].db);
-            if let (Some(placement), Some(index)) = (task.placement, task.entry.only_key) {
-                self.keys.expect(argv.at(index), placement.slot);
-            }
-            let mut load = |index| self.hashes.push(self.keys.upcoming(db, argv.at(index)));
             match (task.entry.only_key, task.entry.route) {
-                (Some(index), _) => load(index),
-                (None, Route::Split(_)) if argv.len() < PREFETCH_KEYS => {
-                    task.entry.find_keys(argv, |index, _| load(index));
+                (Some(index), _) => {
+                    if let Some(placement) = task.placement {
+                        self.keys.expect(argv.at(index), placement.slot);
+                    }
+                    self.keys.announce(db, argv.at(index));
+                }
+                (None, Route::Split(_)) if argv.len() < MAX_PREFETCHED_ARGUMENTS => {
+                    task.entry.find_keys(argv, |index, _| {
+                        self.keys.announce(db, argv.at(index));
+                    });
                 }
                 (None, _) => {}
             }
         }
-        self.keys.prefetch(&self.hashes);
+        self.keys.prefetch();
+        covered
     }
 }
 
@@ -204,13 +213,18 @@ impl Exec<'_> {
             .then(|| Metrics::of(&self.bench.settings))
             .filter(|it| it.count_commands());
         let survey = self.survey();
-        for window in tasks.chunks(PREFETCH_TASKS) {
+        // A lone key has no other to overlap with.
+        let mut prefetched = usize::from(matches!(tasks, [task] if task.entry.only_key.is_some()));
+        let mut done = 0;
+        while done < tasks.len() {
+            if done == prefetched {
+                prefetched += self.bench.prefetch(batch, &tasks[done..]);
+            }
+            let window = &tasks[done..prefetched.min(done + WINDOW)];
+            done += window.len();
             if window[0].unit != unit {
                 unit = self.begin_unit(&window[0]);
                 self.make_room(batch);
-            }
-            if tasks.len() > 1 || window[0].entry.only_key.is_none() {
-                self.bench.prefetch(batch, window);
             }
             clock = self.core.shared.system.nanos().max(clock);
             for task in window {
@@ -224,12 +238,14 @@ impl Exec<'_> {
                 }
                 self.order = task.order;
                 Running::note_command(Some(task.entry));
-                let (argv, start) = (batch.arguments.argv(task.argv.clone()), reply.mark());
-                if task.placement.is_some_and(|at| !self.enter_slot(at, task.entry, argv, reply)) {
+                // Made anew for each use: a copy would have to wait for the stores before it.
+                let (argv, start) = (|| batch.arguments.argv(task.argv.clone()), reply.mark());
+                if task.placement.is_some_and(|at| !self.enter_slot(at, task.entry, argv(), reply))
+                {
                     ends.push(reply.mark());
                     continue;
                 }
-                let block = self.run(task.entry, argv, reply, task.can_block);
+                let block = self.run(task.entry, argv(), reply, task.can_block);
                 if reply.is_over_budget() {
                     reply.truncate(start);
                     reply.set_budget(0);
@@ -239,18 +255,23 @@ impl Exec<'_> {
                 let started = std::mem::replace(&mut clock, self.core.shared.system.nanos());
                 let nanos = clock.saturating_sub(started);
                 if let Some(survey) = &survey {
-                    self.count_keys(survey, (task.entry, argv), nanos, reply.len_since(start));
+                    self.count_keys(survey, (task.entry, argv()), nanos, reply.len_since(start));
                 }
                 if let Some(charged) = task.placement.map(|at| at.slot).zip(metrics) {
-                    self.count_in_slot(charged, (task.entry, argv), nanos, reply.len_since(start));
+                    self.count_in_slot(
+                        charged,
+                        (task.entry, argv()),
+                        nanos,
+                        reply.len_since(start),
+                    );
                 }
                 if let Some(block) = block {
-                    self.block(task.entry, argv, *block, nanos);
+                    self.block(task.entry, argv(), *block, nanos);
                 } else if task.is_piece() {
                     self.core.count_piece(task, nanos);
                     piece_nanos.push(nanos);
                 } else {
-                    self.core.count_call(task.entry, argv, self.caller.client.id, nanos);
+                    self.core.count_call(task.entry, argv(), self.caller.client.id, nanos);
                 }
             }
         }
@@ -311,7 +332,7 @@ impl Exec<'_> {
     }
 
     /// Runs a command's handler, and acts on what it changed. Returns what it blocks on, if so.
-    #[inline]
+    #[inline(always)]
     pub fn run(
         &mut self,
         entry: &'static Entry,

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use slotwise_commands::{Args, Error};
 use slotwise_rdb::{Builder, Encoded, Format, Key, Loaded, Quoted};
 use slotwise_resp::Reply;
-use slotwise_store::UnixMillis;
+use slotwise_store::{PREFETCH_KEYS, UnixMillis};
 
 use super::LoadError;
 use crate::Core;
@@ -15,8 +15,6 @@ use crate::registry::{Entry, Handler, declare};
 
 /// A parcel of this size is sent.
 const FULL_BYTES: usize = 128 << 10;
-/// How many keys have their buckets prefetched at once.
-const PREFETCH_KEYS: usize = 16;
 
 #[derive(Clone, Copy)]
 struct Packed {
@@ -100,6 +98,7 @@ impl Exec<'_> {
         let keys = &mut self.bench.keys;
         let (selected, events) = (keys.db(), std::mem::take(&mut keys.changes.events));
         let stored = self.store_keys(parcel, may_replace);
+        self.bench.keys.forget_announced();
         self.bench.keys.select(selected);
         self.bench.keys.changes.events = events;
         self.core.shared.loading.progress.lock().keys_loaded += stored?;
@@ -123,11 +122,10 @@ impl Exec<'_> {
     fn store_keys(&mut self, parcel: &Parcel, may_replace: bool) -> Result<u64, LoadError> {
         let (keys, mut builder) = (&mut self.bench.keys, Builder::new(&self.core.policy.settings));
         let mut stored = 0;
-        let mut upcoming = Vec::new();
         for window in parcel.keys.chunks(PREFETCH_KEYS) {
-            upcoming.clear();
-            upcoming.extend(window.iter().map(|key| keys.upcoming(key.db, parcel.name(key))));
-            keys.prefetch(&upcoming);
+            keys.forget_announced();
+            window.iter().for_each(|key| keys.announce(key.db, parcel.name(key)));
+            keys.prefetch();
             for key in window {
                 let (name, Packed { format, offset, bounds: [_, start, end], .. }) =
                     (parcel.name(key), *key);

@@ -15,7 +15,7 @@ use std::marker::PhantomData;
 use std::ptr::NonNull;
 use std::slice;
 
-use super::slab::{Handle, MAX_BLOCK, Slab};
+use super::slab::{Era, Handle, MAX_BLOCK, Slab};
 use crate::alloc::{alloc_size, prefetch};
 use crate::defrag::MAX_SHARED_BYTES;
 use crate::sizes::{SizeClass, SizedType};
@@ -234,6 +234,11 @@ impl Entries {
     #[inline]
     pub(crate) fn get(&self, handle: Handle) -> Entry<'_> {
         Entry { start: self.slab.address(handle), entries: PhantomData }
+    }
+
+    #[inline]
+    pub(super) fn era(&self) -> Era {
+        self.slab.era()
     }
 
     /// Starts loading the entry: the one or two cache lines that most entries lie in.

@@ -7,6 +7,7 @@ mod capture;
 mod census;
 mod compact;
 mod entry;
+mod lead;
 mod sample;
 mod slab;
 mod timers;
@@ -16,6 +17,7 @@ pub use capture::Keeper;
 pub(crate) use census::{Census, hash_in_slot};
 pub(crate) use entry::{Content, Entry, MAX_INLINE};
 use entry::{Entries, earliest};
+pub(crate) use lead::Lead;
 pub(crate) use slab::Handle;
 pub use slab::MAX_PAGE_BYTES;
 use timers::Timers;
@@ -120,24 +122,6 @@ impl Db {
     #[inline]
     pub(crate) fn find(&self, hash: u64, key: &[u8]) -> Option<Handle> {
         self.dict.find(hash, |handle| self.entries.get(*handle).key() == key).copied()
-    }
-
-    #[inline]
-    pub(crate) fn prefetch_segment(&self, hash: u64) {
-        self.dict.prefetch_segment(hash);
-    }
-
-    #[inline]
-    pub(crate) fn prefetch_bucket(&self, hash: u64) {
-        self.dict.prefetch(hash);
-    }
-
-    #[inline]
-    pub(crate) fn prefetch_entry(&self, hash: u64) {
-        match self.dict.candidate(hash) {
-            Some(handle) => self.entries.prefetch(*handle),
-            None => self.census.iter().for_each(|census| census.prefetch(hash)),
-        }
     }
 
     pub(crate) fn iter(&self) -> impl Iterator<Item = Entry<'_>> {

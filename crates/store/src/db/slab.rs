@@ -7,7 +7,10 @@
 
 mod compact;
 
+use std::num::NonZeroU64;
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::chunk::{CHUNK, Chunk};
 
@@ -31,6 +34,21 @@ pub(crate) struct Handle(u32);
 impl Handle {
     pub(crate) fn page(self) -> u32 {
         self.0 / UNITS_PER_PAGE as u32
+    }
+}
+
+/// A time in which one slab frees nothing, so that its handles keep their meaning.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Era {
+    slab: NonZeroU64,
+    frees: u64,
+}
+
+impl Default for Era {
+    /// The first of a new slab.
+    fn default() -> Self {
+        static SLABS: AtomicU64 = AtomicU64::new(0);
+        Self { slab: NonZeroU64::MIN.saturating_add(SLABS.fetch_add(1, Relaxed)), frees: 0 }
     }
 }
 
@@ -65,6 +83,7 @@ pub(super) struct Slab {
     /// Empty pages that went back to the kernel.
     released: Vec<u32>,
     used_bytes: usize,
+    era: Era,
 }
 
 impl Slab {
@@ -76,6 +95,11 @@ impl Slab {
 
     pub(super) fn used_bytes(&self) -> usize {
         self.used_bytes
+    }
+
+    #[inline]
+    pub(super) fn era(&self) -> Era {
+        self.era
     }
 
     /// The size of the pages that hold a block.
@@ -121,6 +145,7 @@ impl Slab {
     /// Gives back a block that [`Self::allocate`] gave, and that nothing refers to any more.
     #[inline]
     pub(super) fn free(&mut self, handle: Handle) {
+        self.era.frees += 1;
         let index = handle.page();
         if self.pages[index as usize].is_full() {
             self.link(index);

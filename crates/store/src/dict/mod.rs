@@ -177,15 +177,18 @@ impl<T> Dict<T> {
         if let Some(segment) = self.segment_at(position(hash)) {
             let bucket = hash as usize & (segment.table.num_buckets() - 1);
             let middle = std::ptr::without_provenance::<u8>(segment.middle);
+            // Tags are read 16 at a time, and an element may lie a few buckets on.
             prefetch(middle.wrapping_add(bucket));
+            prefetch(middle.wrapping_add(bucket + 15));
             prefetch(middle.wrapping_sub((bucket + 1) * size_of::<T>()));
+            prefetch(middle.wrapping_sub((bucket + 4) * size_of::<T>()));
         }
     }
 
     /// The first element that a lookup of `hash` would compare, for prefetching what it points to.
     #[inline]
     pub fn candidate(&self, hash: u64) -> Option<&T> {
-        self.find(hash, |_| true)
+        self.segment_at(position(hash))?.table.find(hash, |_| true)
     }
 
     /// Adds an element that the caller knows to be missing.

@@ -10,6 +10,7 @@ mod item;
 mod key_mut;
 mod slots;
 mod snapshot;
+mod upcoming;
 mod whole;
 mod write;
 
@@ -21,6 +22,8 @@ pub use item::{Item, Record};
 pub use key_mut::{Expiry, KeyMut};
 use slots::KnownKey;
 use slotwise_config::Settings;
+pub use upcoming::PREFETCH_KEYS;
+use upcoming::Upcoming;
 pub use write::Write;
 
 use crate::db::{Db, Handle};
@@ -70,6 +73,7 @@ pub struct Keyspace {
     usage: Usage,
     sample: Sample,
     known: Option<KnownKey>,
+    upcoming: Upcoming,
     /// The one shard that the caller sees as the whole server, if any, and whether that holds now.
     pub node: Option<ShardId>,
     is_narrowed: bool,
@@ -95,6 +99,7 @@ impl Keyspace {
             horizon: UnixMillis(0),
             sample: Sample::default(),
             known: None,
+            upcoming: Upcoming::default(),
             node: None,
             is_narrowed: false,
             touching: true,
@@ -122,6 +127,7 @@ impl Keyspace {
     pub fn detach(&mut self) -> Option<Box<Shard>> {
         let shard = self.held.pop()?;
         self.known = None;
+        self.forget_announced();
         self.positions[shard.id.index()] = NOT_HELD;
         Some(shard)
     }
@@ -227,10 +233,11 @@ impl Keyspace {
     /// `is_for_change`, a key that has expired may only be hidden.
     #[inline]
     fn locate(&mut self, key: &[u8], touch: bool, is_for_change: bool) -> Place {
-        let (shard, hash) = (self.position_for(key), self.hash(key));
-        let db = self.held[shard].db_mut(self.db, self.now);
-        let place = Place { shard, hash, handle: db.find(hash, key) };
-        let Some(handle) = place.handle else { return place };
+        let shard = self.position_for(key);
+        let (hash, handle) = self.find(shard, key);
+        let place = Place { shard, hash, handle };
+        let Some(handle) = handle else { return place };
+        let db = self.held[shard].dbs.opened(self.db);
         if touch && self.touching {
             db.entries.set_usage(handle, self.usage.used(db.entries.get(handle).usage()));
         }
@@ -363,25 +370,6 @@ impl Keyspace {
     #[inline]
     pub fn notify(&mut self, key: &[u8], event: Event) {
         self.changes.key(self.db, key, false, Some(event));
-    }
-
-    /// What [`Self::prefetch`] needs to know of a key that is about to be used.
-    #[inline]
-    pub fn upcoming(&self, db: usize, key: &[u8]) -> (usize, u64) {
-        (db, self.hash(key))
-    }
-
-    /// Starts loading these keys. Each step of a lookup needs the one before, so each is taken
-    /// for all the keys in a loop of its own, where their cache misses overlap.
-    #[inline]
-    pub fn prefetch(&self, keys: &[(usize, u64)]) {
-        let [shard] = &self.held[..] else { return };
-        for keys in keys.chunk_by(|a, b| a.0 == b.0) {
-            let Some(db) = shard.dbs.get(keys[0].0) else { continue };
-            keys.iter().for_each(|(_, hash)| db.prefetch_segment(*hash));
-            keys.iter().for_each(|(_, hash)| db.prefetch_bucket(*hash));
-            keys.iter().for_each(|(_, hash)| db.prefetch_entry(*hash));
-        }
     }
 
     #[inline]
