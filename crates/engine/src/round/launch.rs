@@ -15,6 +15,8 @@ const MAX_DOCKED_TASKS: usize = 64;
 const MAX_OWN_TASKS: usize = 4096;
 /// And about so many that wait for other shards, before it calls their owners instead.
 const MAX_OTHER_TASKS: usize = 256;
+/// Tasks may be slow, so a tick that is this old starts no further job of either kind.
+const MAX_TICK_MILLIS: i64 = 2;
 
 impl Core {
     /// Launches what is planned, and runs what this core is able to.
@@ -24,8 +26,8 @@ impl Core {
             if let Some(id) = self.rounds.runnable.pop_front() {
                 self.run_loan(id, io);
             } else if let Some(shard) = self.stirred_docks.pop() {
-                other_tasks += self.help(shard, other_tasks < MAX_OTHER_TASKS, io);
-            } else if self.jobs_stirred && own_tasks < MAX_OWN_TASKS {
+                other_tasks += self.help(shard, self.has_time(other_tasks, MAX_OTHER_TASKS), io);
+            } else if self.jobs_stirred && self.has_time(own_tasks, MAX_OWN_TASKS) {
                 own_tasks += self.run_own_job(io);
             } else if let Some(round) =
                 self.rounds.sealed.pop_front().or_else(|| self.rounds.open.take())
@@ -35,6 +37,12 @@ impl Core {
                 return;
             }
         }
+    }
+
+    /// Whether this tick runs another waiting job, after `tasks` of them. It always runs a first.
+    #[inline]
+    fn has_time(&self, tasks: usize, most: usize) -> bool {
+        tasks == 0 || (tasks < most && self.shared.system.now() < self.now.plus(MAX_TICK_MILLIS))
     }
 
     fn launch(&mut self, mut round: Box<Round>, io: &mut dyn Io) {

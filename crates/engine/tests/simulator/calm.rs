@@ -6,7 +6,7 @@ use slotwise_config::Settings;
 use slotwise_engine::{Connection, Core, Io, Peer, SocketId, System};
 use slotwise_resp::Reply;
 
-use crate::host::{Host, local_peer};
+use crate::host::{Host, Moment, local_peer};
 
 #[derive(Default)]
 struct Sends(Vec<(SocketId, Reply)>);
@@ -47,8 +47,23 @@ impl Calm {
     }
 
     pub fn send(&mut self, client: usize, input: &[u8]) {
-        self.cores[0].received(self.connections[client], input);
+        self.receive(client, input);
         self.settle();
+    }
+
+    /// Has the input planned, and no more.
+    pub fn receive(&mut self, client: usize, input: &[u8]) {
+        self.cores[0].received(self.connections[client], input);
+    }
+
+    /// Gives one core its messages and one tick. Returns how long that took.
+    pub fn tick(&mut self, core: usize) -> Moment {
+        let (started, inbox) = (self.host.unix_micros(), &self.host.inboxes[core]);
+        for (_, message) in std::iter::from_fn(|| inbox.lock().pop_front()) {
+            self.cores[core].post(message);
+        }
+        self.cores[core].tick(&mut self.sends);
+        self.host.unix_micros() - started
     }
 
     pub fn time_out(&mut self, client: usize) {
@@ -60,7 +75,7 @@ impl Calm {
         self.cores.iter().any(|core| core.leftovers().contains(&"miscounted memory"))
     }
 
-    fn settle(&mut self) {
+    pub fn settle(&mut self) {
         self.cores[0].tick(&mut self.sends);
         while self.step() {}
         self.host.order.lock().clear();

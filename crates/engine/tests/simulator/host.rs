@@ -38,6 +38,8 @@ pub struct Place {
 
 pub struct Host {
     clock: AtomicI64,
+    /// How much time passes whenever the engine times a command.
+    pub command_time: AtomicI64,
     /// For each core, the messages on their way to it, and when each was sent.
     pub inboxes: Vec<Mutex<VecDeque<(Moment, Message)>>>,
     pub order: Mutex<Vec<Place>>,
@@ -54,6 +56,7 @@ impl Host {
         let inboxes = (0..shards).map(|_| Mutex::default()).collect();
         let host = Arc::new(Self {
             clock: START.into(),
+            command_time: 0.into(),
             inboxes,
             order: Mutex::default(),
             files: Files::default(),
@@ -99,6 +102,7 @@ impl System for Host {
         if let Some(world) = INTERRUPTER.with_borrow(Weak::upgrade) {
             world.interrupt();
         }
+        self.clock.fetch_add(self.command_time.load(Relaxed), Relaxed);
         (self.unix_micros() - START) as u64 * 1000
     }
 

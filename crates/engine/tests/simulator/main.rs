@@ -10,6 +10,7 @@ mod calm;
 mod client;
 mod disk;
 mod eviction;
+mod fairness;
 mod files;
 mod growth;
 mod histories;
