@@ -14,6 +14,8 @@ use crate::server::{Kind, Program, Server};
 
 /// Connections and pipeline depth.
 const SHAPES: [(usize, usize); 4] = [(1, 1), (50, 1), (50, 16), (50, 64)];
+/// Redis does not start with more.
+const MAX_IO_THREADS: usize = 128;
 const IDLE_TIME: Duration = Duration::from_secs(2);
 
 pub fn fixture(placement: &Placement) -> Result<Fixture> {
@@ -63,7 +65,7 @@ fn rows(
 
 /// Adds each peer once more, with threads for I/O, so that a ratio is to whichever suits it better.
 fn with_io_threads(bench: &Bench) -> Bench {
-    let flags = ["--io-threads", &bench.shards.to_string()];
+    let flags = ["--io-threads", &bench.shards.min(MAX_IO_THREADS).to_string()];
     let threaded = |program: &Program| Some(program.variant(program.kind.threaded()?, &flags));
     let programs = bench.programs.iter().cloned().chain(bench.programs.iter().filter_map(threaded));
     Bench { programs: programs.collect(), ..bench.clone() }
