@@ -28,6 +28,13 @@ pub struct Calls {
     pub instructions: f64,
 }
 
+impl Calls {
+    /// The instructions of one, if there are any.
+    pub fn each(&self) -> Option<f64> {
+        (self.count > 0.0).then(|| self.instructions / self.count)
+    }
+}
+
 impl Profile {
     /// Profiles the [`Run`] that has these arguments, and leaves callgrind's file at `path`.
     pub fn of(arguments: &[impl AsRef<OsStr>], path: &Path) -> Result<Self> {

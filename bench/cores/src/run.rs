@@ -27,7 +27,7 @@ pub struct Run {
     #[arg(long, default_value_t = 1, value_parser = Ranged::<usize>::new().range(1..=MAX_SHARDS as u64))]
     shards: usize,
     /// Connections to each core
-    #[arg(long, default_value_t = 50, value_parser = Ranged::<usize>::new().range(1..=10_000))]
+    #[arg(long, default_value_t = 25, value_parser = Ranged::<usize>::new().range(1..=10_000))]
     connections: usize,
     #[arg(long, default_value_t = 1, value_parser = Ranged::<u64>::new().range(1..=10_000))]
     pipeline: u64,

@@ -6,46 +6,41 @@ use crate::costs;
 use crate::profile::Profile;
 
 /// A name, and the arguments of its run.
-const LOADS: [(&str, &str); 11] = [
+const LOADS: [(&str, &str); 9] = [
     ("GET", "GET {key}"),
-    ("SET", "SET {key} {value}"),
     ("GET, 2 connections a core", "--connections 2 GET {key}"),
     ("GET routed", "GET {own}"),
     ("GET p16", "--pipeline 16 GET {key}"),
     ("SET p16", "--pipeline 16 SET {key} {value}"),
-    ("SET p16 routed", "--pipeline 16 SET {own} {value}"),
     ("SET p16, AOF", "--pipeline 16 --set appendonly yes SET {key} {value}"),
     ("MGET of 8", "MGET {key} {key} {key} {key} {key} {key} {key} {key}"),
     ("Script, declared key", "EVAL return(redis.call('GET',KEYS[1])) 1 {key}"),
     ("Script, undeclared key", "EVAL return(redis.call('GET',ARGV[1])) 0 {key}"),
 ];
 
-/// A title, and a cell of its table.
-type Figure = (&'static str, fn(&Profile) -> String);
+/// A title, and a cell of its table. A row with no cell at all is left out.
+type Figure = (&'static str, fn(&Profile) -> Option<String>);
 
-const FIGURES: [Figure; 7] = [
-    ("Instructions for each command", |it| format!("{:.0}", it.instructions)),
-    ("Messages for each command", |it| rounded(it.counts.messages)),
-    ("Wake-ups for each command", |it| rounded(it.counts.wake_ups)),
+const FIGURES: [Figure; 6] = [
+    ("Instructions for each command", |it| Some(format!("{:.0}", it.instructions))),
+    ("Messages / wake-ups for 100 commands", |it| {
+        let [messages, wake_ups] =
+            [it.counts.messages, it.counts.wake_ups].map(|each| rounded(100.0 * each));
+        Some(format!("{messages} / {wake_ups}"))
+    }),
     ("The sequencer's mutex: locks for 100 commands × instructions under each", |it| {
-        let (locks, held) = (it.sequencer.count, it.sequencer.instructions);
-        if locks > 0.0 {
-            format!("{} × {:.0}", rounded(100.0 * locks), held / locks)
-        } else {
-            "0".into()
-        }
+        let held = it.sequencer.each()?;
+        Some(format!("{} × {held:.0}", rounded(100.0 * it.sequencer.count)))
     }),
-    ("The sequencer's mutex, derived: nanoseconds each time, and its share of the time", |it| {
-        let (locks, held) = (it.sequencer.count, it.sequencer.instructions);
-        if locks > 0.0 {
-            let nanos = costs::under_mutex(held / locks);
-            format!("{nanos:.0}, {:.1}%", 100.0 * locks * nanos / it.counts.nanos)
-        } else {
-            "0".into()
-        }
+    ("The sequencer's mutex, derived: nanoseconds under each lock, and share of the time", |it| {
+        let nanos = costs::under_mutex(it.sequencer.each()?);
+        Some(format!("{nanos:.0}, {:.0}%", 100.0 * it.sequencer.count * nanos / it.counts.nanos))
     }),
-    ("Instructions in the ordered stage for each command", |it| rounded(it.stage.instructions)),
-    ("Projected millions of commands a second", |it| rounded(1e3 / it.counts.nanos)),
+    ("The ordered stage's mutex: locks for 100 commands × instructions under each", |it| {
+        let held = it.stage.each()?;
+        Some(format!("{} × {held:.0}", rounded(100.0 * it.stage.count)))
+    }),
+    ("Projected millions of commands a second", |it| Some(rounded(1e3 / it.counts.nanos))),
 ];
 
 pub fn print(shard_counts: &[usize]) -> Result<()> {
@@ -63,7 +58,10 @@ pub fn print(shard_counts: &[usize]) -> Result<()> {
         let rule = "---|".repeat(shard_counts.len());
         println!("\n### {title}\n\n| Shards | {headings} |\n|---|{rule}");
         for (name, profiles) in &rows {
-            println!("| {name} | {} |", Vec::from_iter(profiles.iter().map(cell)).join(" | "));
+            if profiles.iter().any(|profile| cell(profile).is_some()) {
+                let cells = profiles.iter().map(|profile| cell(profile).unwrap_or("0".into()));
+                println!("| {name} | {} |", Vec::from_iter(cells).join(" | "));
+            }
         }
     }
     Ok(())
@@ -72,8 +70,7 @@ pub fn print(shard_counts: &[usize]) -> Result<()> {
 /// About two significant digits.
 fn rounded(figure: f64) -> String {
     match figure {
-        ..0.0005 => "0".into(),
-        ..0.1 => format!("{figure:.3}"),
+        ..0.005 => "0".into(),
         ..1.0 => format!("{figure:.2}"),
         ..10.0 => format!("{figure:.1}"),
         _ => format!("{figure:.0}"),
