@@ -7,7 +7,7 @@ use super::{Bench, SET};
 use crate::client::Client;
 use crate::host::Placement;
 use crate::load::Load;
-use crate::report::{self, Table, Target, rounded};
+use crate::report::{Table, Target, rounded};
 use crate::server::Server;
 
 const FACTOR: usize = 10;
@@ -20,7 +20,7 @@ type Job = (&'static str, usize, fn(&Server, usize) -> Result<()>);
 
 const JOBS: [Job; 5] = [
     ("20M keys", 20_000_000, |server, keys| server.fill(&Load::fill(SET, 0..keys as u32)?)),
-    ("10,000 connections", 10_000, |server, count| {
+    ("10,000 clients", 10_000, |server, count| {
         let mut clients = (0..count).map(|_| server.client()).collect::<Result<Vec<Client>>>()?;
         (0..10).try_for_each(|_| {
             clients.iter_mut().try_for_each(|it| it.call(&["INCR", "n"]).map(drop))
@@ -60,8 +60,10 @@ pub fn run(bench: &Bench) -> Result<()> {
         let runs = (0..RUNS).map(|_| Ok([once(size / FACTOR)?, once(size)?]));
         let runs = runs.collect::<Result<Vec<_>>>().context(name)?;
         for (figure, unit) in ["CPU ms", "peak MiB"].into_iter().enumerate() {
-            let [tenth, whole] =
-                [0, 1].map(|size| report::median(runs.iter().map(|run| run[size][figure])));
+            // Noise only adds: a virtual machine's first use of a page can cost five times its next.
+            let least =
+                |size: usize| runs.iter().map(|run| run[size][figure]).fold(f64::MAX, f64::min);
+            let [tenth, whole] = [0, 1].map(least);
             let verdict =
                 Target::AtMost(MOST_GROWTH).ratio_cells(Some(whole / tenth / FACTOR as f64));
             table.row(
