@@ -1,5 +1,5 @@
 .PHONY: soak
 
-# SOAK_SECONDS=60 gives a shorter run than the twenty minutes.
+# SOAK_SECONDS=200 gives a shorter run than the twenty minutes.
 soak:
 	cargo test --release --locked -p slotwise --test soak -- --nocapture

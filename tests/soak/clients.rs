@@ -7,8 +7,18 @@ use fastrand::Rng;
 use slotwise_testkit::generator::Templates;
 use slotwise_testkit::{Client, Server, Value};
 
-pub const ALL: [fn(&mut Visit); 9] =
-    [every_command, every_command, cache, producer, worker, worker, churn, reader, operator];
+pub const ALL: [fn(&mut Visit); 10] = [
+    every_command,
+    every_command,
+    cache,
+    producer,
+    worker,
+    worker,
+    churn,
+    reader,
+    operator,
+    backup,
+];
 
 /// How long the keys that are meant to expire last.
 pub const BRIEF_LIFE: Duration = Duration::from_millis(500);
@@ -149,5 +159,14 @@ fn operator(visit: &mut Visit) {
     let mut client = visit.primary.client();
     while visit.goes_on(8000) {
         client.call(ORDERS[visit.rng.usize(..ORDERS.len())]);
+    }
+}
+
+/// Asks for a snapshot as a replica does, and leaves at any point of its sync.
+fn backup(visit: &mut Visit) {
+    while visit.goes_on(20_000) {
+        let mut client = visit.primary.client();
+        client.send("PSYNC ? -1");
+        visit.goes_on(1000);
     }
 }

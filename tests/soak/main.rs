@@ -18,9 +18,15 @@ use crate::clients::Visit;
 use crate::remains::Remains;
 
 const SPELLS: u32 = 20;
-/// A key that was read stays tracked until it changes, so the table has a limit that is soon reached.
+/// The spell in which the replica takes a full sync under load. A later one would hide its wear.
+const FULL_SYNC_SPELL: u32 = 1;
+/// The backlog outlasts a cut link, since a full sync would wipe out any difference in the data.
 const COMMON: &str = "--shards 8 --enable-debug-command local --appendonly yes \
-    --auto-aof-rewrite-min-size 32mb --notify-keyspace-events Exe --tracking-table-max-keys 100";
+    --auto-aof-rewrite-min-size 32mb --notify-keyspace-events Exe --repl-backlog-size 16mb \
+    --repl-diskless-sync-delay 0";
+/// The tracked keys, and each core's histograms of rare commands, would fill slowly enough to pass
+/// for a leak.
+const SOON_FULL: &str = "--tracking-table-max-keys 100 --latency-tracking no";
 /// Only the cache's keys have deadlines that are near, so the other clients' keys stay.
 const EVICTING: &str = "--maxmemory 100mb --maxmemory-policy volatile-ttl";
 
@@ -53,7 +59,7 @@ const MOST_DATA_EXCESS: f64 = 1.02;
 fn start(home: &TempDir, flags: &str) -> Server {
     let program = env::var_os("SOAK_SERVER").unwrap_or(env!("CARGO_BIN_EXE_slotwise").into());
     let mut command = Command::new(program);
-    command.arg("--dir").arg(home.path()).args(COMMON.split(' ').chain(flags.split(' ')));
+    command.arg("--dir").arg(home.path()).args([COMMON, SOON_FULL, flags].join(" ").split(' '));
     for (name, value) in Templates::all().unwrap().settings() {
         command.args([&format!("--{name}"), value]);
     }
@@ -64,6 +70,8 @@ fn start(home: &TempDir, flags: &str) -> Server {
 
 /// Waits until the replica has everything, and neither server has clients or work in the background.
 fn settle(primary: &Server, replica: &Server) {
+    // A digest is costly, and in vain while keys expire.
+    thread::sleep(clients::BRIEF_LIFE);
     let (mut ahead, mut behind) = (primary.client(), replica.client());
     wait_until("the replica has the same data", || {
         behind.info("master_link_status").text() == "up"
@@ -83,10 +91,16 @@ fn nothing_hangs_grows_or_diverges() {
     let seconds = env::var("SOAK_SECONDS").map_or(1200, |seconds| seconds.parse().unwrap());
     let homes = [TempDir::new().unwrap(), TempDir::new().unwrap()];
     let mut primary = start(&homes[0], EVICTING);
-    let replica = start(&homes[1], &format!("--replicaof 127.0.0.1 {}", primary.address().port()));
+    let follow = format!("replicaof 127.0.0.1 {}", primary.address().port());
+    let replica = start(&homes[1], &format!("--{follow}"));
     clients::fill(&primary);
     let (mut of_primary, mut of_replica) = (Remains::default(), Remains::default());
     for spell in 0..SPELLS {
+        if spell == FULL_SYNC_SPELL {
+            let mut client = replica.client();
+            client.ok("REPLICAOF NO ONE");
+            client.ok(&follow);
+        }
         let until = Instant::now() + Duration::from_secs(seconds) / SPELLS;
         thread::scope(|scope| {
             for (index, client) in clients::ALL.iter().enumerate() {
@@ -108,7 +122,6 @@ fn nothing_hangs_grows_or_diverges() {
     let growth = [of_primary.growth("primary"), of_replica.growth("replica")].concat();
 
     client.ok("CONFIG SET maxmemory 0");
-    thread::sleep(clients::BRIEF_LIFE);
     settle(&primary, &replica);
     let expected = Contents::of(&mut client);
     Contents::of(&mut replica.client()).assert_same(&expected, "the replica");

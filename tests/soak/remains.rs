@@ -11,11 +11,12 @@ struct Figure {
     slack: usize,
 }
 
-/// Buffers that are kept for reuse go on finding new peaks, so memory has some slack.
-const FIGURES: [Figure; 4] = [
-    Figure { name: "KiB resident", slack: 16 << 10 },
+const FIGURES: [Figure; 5] = [
+    Figure { name: "KiB resident", slack: 8 << 10 },
     // The allocator's own count is exact, so it shows a leak long before the kernel's does.
-    Figure { name: "KiB allocated besides the data", slack: 4 << 10 },
+    Figure { name: "KiB allocated besides the data", slack: 1 << 10 },
+    // What is counted and never discounted takes room from the data, and shows in neither.
+    Figure { name: "KiB counted for clients", slack: 64 },
     Figure { name: "descriptors", slack: 0 },
     Figure { name: "files of the AOF", slack: 0 },
 ];
@@ -28,13 +29,23 @@ impl Remains {
     /// Notes the figures, and gives them as text.
     pub fn measure(&mut self, server: &Server, home: &Path) -> String {
         let mut client = server.client();
+        let links = usize::from(client.info("role").text() == "slave");
+        client.wait_for_info("connected_clients", 1 + links);
+        // Buffers that are kept for reuse go on finding new peaks, which would pass for a leak.
         client.ok("MEMORY PURGE");
-        let [allocated, data] = ["allocator_allocated", "used_memory_dataset"]
-            .map(|field| client.info(field).integer() as usize);
+        // A change of settings waits for every core, so each has purged by then.
+        client.ok("CONFIG SET timeout 0");
+        let stats = client.call("MEMORY STATS");
+        let [allocated, data, clients] = ["allocator.allocated", "dataset.bytes", "clients.normal"]
+            .map(|name| {
+                let found = stats.items().chunks(2).find(|pair| pair[0].text() == name);
+                found.unwrap()[1].integer() as usize
+            });
         let entries = |path: &Path| fs::read_dir(path).unwrap().count();
         let now = [
             server.memory("VmRSS") >> 10,
             (allocated - data) >> 10,
+            clients >> 10,
             entries(format!("/proc/{}/fd", server.pid()).as_ref()),
             entries(&home.join("appendonlydir")),
         ];
@@ -43,16 +54,14 @@ impl Remains {
         words.collect::<Vec<_>>().join(", ")
     }
 
-    /// Names each figure whose median has grown from the second quarter of the spells to the last.
+    /// Names each figure that is higher after every spell of the last quarter than after any of the
+    /// second. A leak does that, and what has merely yet to be freed or closed does not.
     pub fn growth(&self, server: &str) -> Vec<String> {
         let quarters: Vec<_> = self.0.chunks(self.0.len() / 4).collect();
         let grown = FIGURES.iter().enumerate().filter_map(|(index, Figure { name, slack })| {
-            let [early, late] = [quarters[1], quarters[3]].map(|spells| {
-                let mut sorted: Vec<_> = spells.iter().map(|spell| spell[index]).collect();
-                sorted.sort_unstable();
-                sorted[sorted.len() / 2]
-            });
-            let change = format!("{server}: {early} {name}, then {late}");
+            let early = quarters[1].iter().map(|spell| spell[index]).max().unwrap();
+            let late = quarters[3].iter().map(|spell| spell[index]).min().unwrap();
+            let change = format!("{server}: at most {early} {name}, then at least {late}");
             println!("{change}");
             (late > early + slack).then_some(change)
         });
