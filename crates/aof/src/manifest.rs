@@ -4,9 +4,6 @@ use std::fmt::{self, Write};
 
 use slotwise_resp::{parse_i64, split_args};
 
-/// Redis reads no longer line.
-const MAX_LINE_LEN: usize = 1024;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// A snapshot, or commands; either may be followed by more commands.
@@ -88,8 +85,8 @@ impl Manifest {
         if line.starts_with(b"#") {
             return Ok(());
         }
-        if line.len() > MAX_LINE_LEN || !line.ends_with(b"\n") {
-            return Err("the line is too long, or has no end");
+        if !line.ends_with(b"\n") {
+            return Err("the line has no end");
         }
         let file = File::parse(line)?;
         match (file.kind, self.last(file.kind)) {
@@ -196,8 +193,11 @@ mod tests {
 
     #[test]
     fn odd_names_survive() {
-        let manifest = Manifest::of_single_file("it's \"é\"\n.aof");
-        assert_eq!(Manifest::parse(manifest.to_string().as_bytes()), Ok(manifest));
+        // Escapes make the second four times as long.
+        for name in ["it's \"é\"\n.aof", &"é".repeat(127)] {
+            let manifest = Manifest::of_single_file(name);
+            assert_eq!(Manifest::parse(manifest.to_string().as_bytes()), Ok(manifest));
+        }
     }
 
     #[test]
