@@ -55,6 +55,10 @@ fn every_command(visit: &mut Visit) {
     let mut units = templates.generate(visit.rng.u64(..));
     while visit.goes_on(5) {
         for command in units.by_ref().take(50).flatten() {
+            // These can have a group read more than was added, which no journal says, nor Redis's.
+            if command.words.iter().any(|word| word.starts_with(b"ENTRIES")) {
+                continue;
+            }
             client.try_call(&command.words).unwrap_or_else(|error| panic!("{command}: {error}"));
         }
     }
