@@ -188,7 +188,8 @@ impl Log {
         let payload = payload_len(fields.clone());
         self.len += 1;
         self.last_id = id;
-        self.entries_added = self.entries_added.wrapping_add(1);
+        // A payload may bring any count. One that wrapped below the length would not load again.
+        self.entries_added = self.entries_added.saturating_add(1);
 
         let mut capacity = 0;
         if let Some(mut tail) = self.nodes.last_entry() {
