@@ -110,7 +110,7 @@ impl Server {
     pub fn new(file: &[u8]) -> Self {
         let settings = SETTINGS.clone();
         let process = Arc::new(Process { file: file.to_vec().into(), ..Process::default() });
-        let mut core = Core::new(Shared::new(settings, 1, process.clone()), ShardId::default(), 0);
+        let mut core = Core::new(Shared::new(settings, 1, process.clone()), ShardId::FIRST, 0);
         let connection = core.connect(SocketId(0), Peer { is_local: true, ..Peer::default() });
         Self { process, core, connection, socket: Socket::default() }
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use slotwise_config::Settings;
-use slotwise_engine::{Identity, Message, Snapshot, System, Usage};
+use slotwise_engine::{Identity, Message, Snapshot, System};
 use slotwise_store::{Garbage, ShardId, UnixMillis};
 
 use crate::cpus::{self, Nanos};
@@ -98,19 +98,6 @@ impl System for Host {
         callgrind::toggled(|| drop(garbage));
     }
 
-    fn reconfigure(
-        &self,
-        _: &Settings,
-        _: &Settings,
-        _: &[&'static str],
-    ) -> Result<(), (&'static str, String)> {
-        Ok(())
-    }
-
-    fn rewrite_settings(&self, _: &Settings) -> Option<io::Result<()>> {
-        None
-    }
-
     fn write_snapshot(&self, _: Snapshot, _: PathBuf, _: &Settings) {}
 
     fn open(&self, _: &Path) -> io::Result<Box<dyn Read>> {
@@ -119,10 +106,6 @@ impl System for Host {
 
     fn identity(&self) -> &Identity {
         &self.identity
-    }
-
-    fn usage(&self) -> Usage {
-        Usage::default()
     }
 
     fn shut_down(&self) {}

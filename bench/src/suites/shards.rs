@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::{Bench, KEY, SET};
+use super::{Bench, GET, SET};
 use crate::host::Placement;
 use crate::load::Load;
 use crate::report::{self, Table, rounded};
@@ -43,7 +43,7 @@ fn measure(bench: &Bench, server: &Server) -> Result<Vec<f64>> {
 
     server.fill(&Load::fill(SET, 0..KEYS)?)?;
     for pipeline in [1, 16] {
-        let load = Load { pipeline, ..Load::uniform(&format!("GET {KEY}"), KEYS)? };
+        let load = Load { pipeline, ..Load::uniform(GET, KEYS)? };
         let turn = |_| {
             let (before, outcome) = (server.sleeps()?, server.run(&load, bench.turn)?);
             Ok([outcome.per_second(), (server.sleeps()? - before) / outcome.operations as f64])

@@ -216,12 +216,11 @@ impl Round {
 
     /// Its part for `shard`, to be run later. `core` is its origin.
     fn job(&mut self, core: ShardId, id: RoundId, shard: ShardId, stamp: Stamp) -> Job {
-        let part = self.take_part(shard);
+        let (is_large, part) = (self.is_large_on(shard), self.take_part(shard));
         // What names no key was put on this shard because it is this core's.
         let is_at_home =
             |task: &Task| task.entry.index.is_none() || task.entry.key_specs.is_empty();
-        let needs_owner = part.tasks.len() > MAX_DOCKED_TASKS
-            || shard == core && part.tasks.iter().any(is_at_home);
+        let needs_owner = is_large || shard == core && part.tasks.iter().any(is_at_home);
         let work = Some((self.shared_batch.clone(), part));
         Job { stamp, origin: Origin::new(core, id, &self.trays), work, needs_owner }
     }

@@ -32,7 +32,7 @@ impl Engine {
         let (started_at, shared) = (system.now(), Shared::new(settings, 1, system));
         shared.control_access(access);
         shared.begin_loading(0);
-        let core = Core::new(shared.clone(), ShardId::default(), 0);
+        let core = Core::new(shared.clone(), ShardId::FIRST, 0);
         Ok(Self { shared, started_at, core, inbox })
     }
 
